@@ -1,0 +1,36 @@
+# Sets `result` to the sources below `directory`. Whatever lies in a gpu/ folder is compiled only
+# with CUDA; a file whose name ends in no_gpu.cpp takes its place otherwise.
+function(ringside_sources result directory)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${directory}
+    ${directory}/*.cpp ${directory}/*.cu)
+  if(RINGSIDE_HAS_CUDA)
+    list(FILTER sources EXCLUDE REGEX "no_gpu\\.cpp$")
+  else()
+    list(FILTER sources EXCLUDE REGEX "(^|/)gpu/")
+  endif()
+  list(TRANSFORM sources PREPEND ${directory}/)
+  set(${result} ${sources} PARENT_SCOPE)
+endfunction()
+
+# Lets `target`, and whatever links it, include the current folder as "name/...". Each folder has
+# an include root of its own, so that including a folder that is not linked fails to compile.
+function(ringside_include_root target name)
+  set(root ${PROJECT_BINARY_DIR}/include/${name})
+  file(MAKE_DIRECTORY ${root})
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${root}/${name} SYMBOLIC)
+  target_include_directories(${target} PUBLIC ${root})
+endfunction()
+
+# Makes the current folder the library ringside_<name>. It may include the folders after USES.
+function(ringside_folder name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "USES")
+  ringside_sources(sources ${CMAKE_CURRENT_SOURCE_DIR})
+  if(NOT sources)
+    set(sources ${PROJECT_BINARY_DIR}/empty.cpp)
+    file(CONFIGURE OUTPUT ${sources} CONTENT "")
+  endif()
+  add_library(ringside_${name} STATIC ${sources})
+  ringside_include_root(ringside_${name} ${name})
+  list(TRANSFORM arg_USES PREPEND ringside_)
+  target_link_libraries(ringside_${name} PUBLIC ${arg_USES})
+endfunction()

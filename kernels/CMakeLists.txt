@@ -1,0 +1,1 @@
+ringside_folder(kernels USES harness)

@@ -1,0 +1,1 @@
+ringside_folder(overlap USES harness)

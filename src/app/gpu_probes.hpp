@@ -1,0 +1,16 @@
+#pragma once
+
+#include <vector>
+
+#include "harness/case.hpp"
+
+namespace ringside {
+
+/// The single-GPU probes of `kernels`.
+inline std::vector<Case> gpu_probe_cases(const CasePlan& /*plan*/) { return {}; }
+
+/// A few seconds of probes that tell a slow GPU from its peers: memory, tensor cores and launches.
+/// None on the host back end.
+inline std::vector<Case> gpu_health_cases(const CasePlan& /*plan*/) { return {}; }
+
+}  // namespace ringside

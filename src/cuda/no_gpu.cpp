@@ -1,0 +1,7 @@
+#include "cuda/devices.hpp"
+
+namespace ringside {
+
+VisibleDevices find_devices() { return {.why_none = "this ringside was built without CUDA"}; }
+
+}  // namespace ringside

@@ -1,0 +1,11 @@
+#include "core/error.hpp"
+#include "cuda/devices.hpp"
+#include "harness/processor.hpp"
+
+namespace ringside {
+
+std::unique_ptr<Processor> make_gpu_processor(int /*device*/, double /*timeout_s*/) {
+  throw SetupError(find_devices().why_none);
+}
+
+}  // namespace ringside

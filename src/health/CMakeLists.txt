@@ -1,0 +1,1 @@
+ringside_folder(health USES core cuda)

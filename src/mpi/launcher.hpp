@@ -1,0 +1,24 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+namespace ringside {
+
+// What mpirun or srun tell a process through its environment. None of it needs MPI to be running.
+
+std::string host_name();
+
+/// This process's number in the launch, if a launcher started it.
+std::optional<int> launcher_rank();
+
+/// How many processes the launcher started.
+std::optional<int> launcher_task_count();
+
+/// Whether Slurm gave this job GPUs.
+bool launcher_granted_gpus();
+
+/// The width of the terminal that this process's standard error ends at, or 0 if there is none.
+int launch_terminal_columns();
+
+}  // namespace ringside
