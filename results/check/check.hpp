@@ -1,0 +1,21 @@
+#pragma once
+
+#include <span>
+
+#include "core/finding.hpp"
+#include "core/run.hpp"
+#include "results/check/expectation.hpp"
+
+namespace ringside {
+
+/// Judges the runs of one result file: their data, completeness and recorded findings, each GPU
+/// against its peers, each collective against its bound, and all against `expectation`.
+/// Findings come weightiest first, but `no_expectation` leads if nothing absolute was applied.
+Judgement judge_runs(std::span<const Run> runs, const Expectation& expectation = {});
+
+Judgement judge_run(const Run& run, const Expectation& expectation = {});
+
+/// One judgement of several files: a failure in any fails it, and it passes only if all do.
+Judgement combine(std::span<const Judgement> judgements);
+
+}  // namespace ringside

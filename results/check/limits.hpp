@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+namespace ringside {
+
+/// One of a team's own limits. Empty and unset fields match anything.
+struct Limit {
+  std::string family;
+  std::string name;
+  std::string impl;
+  std::string dtype;
+  std::optional<int> ranks;
+  std::optional<int> nodes;
+  std::optional<std::uint64_t> bytes;  ///< The largest size measured, if unset.
+  bool optional = false;               ///< Whether a result may lack the case and still pass.
+
+  std::optional<double> least_busbw_GBps;
+  std::optional<double> least_efficiency;
+  std::optional<double> most_time_us;
+  std::optional<double> most_latency_us;  ///< At the small sizes, whatever `bytes` is.
+};
+
+}  // namespace ringside

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "core/run.hpp"
+
+namespace ringside {
+
+/// The measurement's time; from its algbw where a log printed the time as `1.8e+07`.
+double precise_time_us(const Measurement& measurement);
+
+struct SweepPoint {
+  std::uint64_t bytes = 0;
+  double time_us = 0;  ///< The median, if the size was measured more than once.
+};
+
+/// One collective at several sizes, with all else equal.
+struct Sweep {
+  CaseId id;  ///< With `bytes` 0.
+  std::optional<int> ranks;
+  std::optional<double> bus_factor;  ///< busbw over algbw.
+  std::vector<SweepPoint> points;    ///< By rising size, without rows of no bytes or no time.
+
+  /// The id's label, without a size.
+  [[nodiscard]] std::string label() const;
+};
+
+/// The run's sweeps, in the order in which they began.
+std::vector<Sweep> sweeps_of(const Run& run);
+
+}  // namespace ringside
