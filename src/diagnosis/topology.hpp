@@ -1,0 +1,23 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/run.hpp"
+
+namespace ringside {
+
+/// For each host, the switches above it, from its leaf upwards. Switches that stand side by side,
+/// as spines do, share one entry: "spine[0-3]".
+using Topology = std::map<std::string, std::vector<std::string>>;
+
+/// Reads Slurm's topology.conf: a tree of switches, or blocks. Throws InputError with the line.
+Topology parse_topology(std::string_view text);
+
+/// Keeps the part of `topology` that holds the run's hosts among its facts.
+void record_topology(const Topology& topology, Run& run);
+Topology recorded_topology(const Run& run);
+
+}  // namespace ringside
