@@ -1,2 +1,36 @@
 include(GNUInstallDirs)
+
+# Libraries from modules or conda are found without them loaded. Nothing points into the tree
+# itself, so it can be moved.
+set_target_properties(ringside PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS ringside)
+
+# Called by one of nccl-tests' names, the program runs that collective.
+foreach(collective all_reduce all_gather reduce_scatter broadcast reduce alltoall gather scatter
+    sendrecv)
+  file(CREATE_LINK ringside ${PROJECT_BINARY_DIR}/${collective}_perf SYMBOLIC)
+  install(FILES ${PROJECT_BINARY_DIR}/${collective}_perf TYPE BIN)
+endforeach()
+
+# The batch scripts find the program from here as ../../../bin/ringside.
+install(DIRECTORY slurm DESTINATION share/ringside USE_SOURCE_PERMISSIONS)
+install(DIRECTORY docs TYPE DOC)
+install(FILES README.md TYPE DOC OPTIONAL)
+
+set(CPACK_GENERATOR TGZ)
+find_program(RINGSIDE_DPKG_SHLIBDEPS dpkg-shlibdeps)
+if(RINGSIDE_DPKG_SHLIBDEPS AND NOT DEFINED ENV{CONDA_PREFIX})
+  list(APPEND CPACK_GENERATOR DEB)
+endif()
+set(CPACK_PACKAGE_CONTACT "The ringside project")
+set(CPACK_PACKAGE_VENDOR ringside)
+set(CPACK_PACKAGE_DESCRIPTION "Measures a GPU cluster, says what each figure should be, and names \
+the slow part.")
+set(CPACK_STRIP_FILES ON)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_DEPENDS openmpi-bin)
+set(CPACK_DEBIAN_PACKAGE_SECTION admin)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_SOURCE_GENERATOR TGZ)
+set(CPACK_SOURCE_IGNORE_FILES "/\\\\.git" "^${PROJECT_SOURCE_DIR}/build")
+include(CPack)

@@ -1,0 +1,147 @@
+# shellcheck shell=bash
+# What the batch scripts share: their settings, and how they start the program. See docs/slurm.md.
+#
+# Site settings are sbatch options, or these variables:
+#   RINGSIDE                the program, if it is not on PATH
+#   RINGSIDE_OUT            the output folder (ringside-JOB)
+#   RINGSIDE_BACKEND        host, cuda or auto (cuda if the job has GPUs, else auto)
+#   RINGSIDE_TIMEOUT        seconds without progress after which a step has hung (60)
+#   RINGSIDE_EXPECT         the preset or file that the cluster is held to
+#   RINGSIDE_LINK_GBPS      the rate that links are held to
+#   RINGSIDE_SRUN_OPTIONS   more options for srun, such as Pyxis' --container-image
+#   RINGSIDE_PREFIX         what to put before the program, such as "apptainer exec --nv IMAGE"
+
+say() { echo "ringside: $*" >&2; }
+
+# usage: fail STATUS MESSAGE
+fail() {
+  say "$2"
+  exit "$1"
+}
+
+# Splits a variable into an array, heeding quotes but expanding nothing.
+# usage: read_words ARRAY VARIABLE
+read_words() {
+  xargs true <<<"${!2:-}" 2>/dev/null || fail 2 "$2 has an unmatched quote"
+  mapfile -t "$1" < <(xargs --no-run-if-empty printf '%s\n' <<<"${!2:-}")
+}
+
+# usage: require_count VARIABLE VALUE
+require_count() { [[ $2 =~ ^[1-9][0-9]*$ ]] || fail 2 "$1 must be a whole number above 0, not '$2'"; }
+
+# Sets `program`, the words that start ringside. A container has a PATH of its own.
+find_program() {
+  local found
+  read_words program RINGSIDE_PREFIX
+  if ((${#program[@]})) || [[ $pyxis ]]; then
+    found=${RINGSIDE:-ringside}
+  else
+    found=$(PATH=$PATH:$scripts/../build:$scripts/../../../bin type -P "${RINGSIDE:-ringside}") ||
+      fail 5 "cannot find the program '${RINGSIDE:-ringside}': set RINGSIDE to its path"
+    [[ $found == /* ]] || found=$PWD/$found
+  fi
+  program+=("$found")
+}
+
+# Sets `ranks_per_node`, `backend`, and `launch`, the words that start its ranks.
+plan_launch() {
+  local gpus=${SLURM_GPUS_ON_NODE:-0} tasks asked
+  tasks=$(((${SLURM_NTASKS:-1} - 1) / ${#allocation[@]} + 1))
+  asked=${SLURM_JOB_GPUS:-}${SLURM_GPUS:-}${SLURM_GPUS_PER_NODE:-}${SLURM_GPUS_PER_TASK:-}
+  ranks_per_node=${SLURM_NTASKS_PER_NODE:-$((gpus > 0 ? gpus : tasks))}
+  backend=${RINGSIDE_BACKEND:-auto}
+  # --overlap: a step that cannot be killed on one node must not hold up the rest.
+  launch=(--overlap --kill-on-bad-exit=0 --wait="$((timeout_s + 10))" --input=none)
+  if ((gpus > 0)) || [[ $asked ]]; then
+    [[ $backend == auto ]] && backend=cuda
+    launch+=(--gpu-bind=none) # Ranks must see each other's GPUs.
+  fi
+  [[ ${SLURM_CPUS_PER_TASK:-} ]] && launch+=(--cpus-per-task="$SLURM_CPUS_PER_TASK")
+  if [[ ! ${SLURM_MPI_TYPE:-} && $(srun --mpi=list 2>&1) == *pmix* ]]; then launch+=(--mpi=pmix); fi
+  launch+=("${srun_options[@]}")
+}
+
+# Prints a Slurm host list, such as node[3,7].
+host_list() { (($# == 0)) || scontrol show hostlistsorted "$(IFS=, && echo "$*")"; }
+
+# Runs a measuring command as a step on some nodes, for at most LIMIT seconds, or with 0 for ever.
+# usage: measure LIMIT "NODE..." COMMAND [FLAG...]
+measure() {
+  local on
+  read -ra on <<<"$2"
+  timeout --kill-after=10 "$1" srun --job-name="ringside-$3" --nodes=${#on[@]} \
+    --nodelist="$(host_list "${on[@]}")" --ntasks=$((${#on[@]} * ranks_per_node)) \
+    --ntasks-per-node="$ranks_per_node" "${launch[@]}" \
+    "${program[@]}" "$3" --backend "$backend" --timeout "$timeout_s" "${@:4}"
+}
+
+# Runs a command that only reads results: here, unless it needs Pyxis or `reader` names a node.
+inspect() {
+  local through=()
+  if [[ $pyxis || ${reader:-} ]]; then
+    through=(srun --overlap --nodes=1 --ntasks=1 --ntasks-per-node=1 --mpi=none --input=none
+      ${reader:+"--nodelist=$reader"} "${srun_options[@]}")
+  fi
+  timeout --kill-after=10 $((timeout_s + start_allowance_s)) "${through[@]}" "${program[@]}" "$@"
+}
+
+# Runs a command in the background and waits for it, since bash holds back signals until a
+# command in the foreground ends. On a signal, the ranks are told to save and leave.
+attend() {
+  "$@" &
+  local child=$!
+  while kill -0 $child 2>/dev/null; do wait $child; done
+  wait $child
+}
+
+# usage: interrupt SIGNAL
+interrupt() {
+  interrupted=$((128 + $(kill -l "$1")))
+  : >"$scratch/interrupted"
+  say "stopping on SIG$1, which Slurm sends near the time limit or on scancel"
+  scancel --signal=USR1 "$SLURM_JOB_ID" 2>/dev/null
+}
+
+# Unlike `interrupted`, this also answers in a subshell.
+is_interrupted() { [[ -e $scratch/interrupted ]]; }
+
+# Writes the report of a job's result files, and ends the job. A step that failed sets its status;
+# otherwise the verdict does, if the user gave something to judge by.
+# usage: report_and_exit STATUS FILE...
+report_and_exit() {
+  local status=$1 files=() file answer
+  for file in "${@:2}"; do [[ -f $file ]] && files+=("$file"); done
+  if ((${#files[@]})); then
+    answer=$(inspect report "${files[@]}" "${expectation[@]}" --output "$out/report.html" --force) ||
+      exit $((status ? status : $?))
+    if ((${#expectation[@]})); then
+      echo "$answer"
+      ((status)) || grep -qx 'verdict: pass' <<<"$answer" || status=1
+    fi
+    say "the report is $out/report.html"
+  fi
+  exit "${interrupted:-$status}"
+}
+
+scripts=$(dirname "${BASH_SOURCE[0]}")
+mapfile -t allocation < <(scontrol show hostnames "$SLURM_JOB_NODELIST")
+timeout_s=${RINGSIDE_TIMEOUT:-60}
+require_count RINGSIDE_TIMEOUT "$timeout_s"
+declare -a srun_options
+read_words srun_options RINGSIDE_SRUN_OPTIONS
+pyxis='' start_allowance_s=15
+# Pyxis may first have to import the image.
+[[ ${srun_options[*]} == *--container-* ]] && pyxis=1 start_allowance_s=600
+find_program
+plan_launch
+
+expectation=()
+[[ ${RINGSIDE_EXPECT:-} ]] && expectation+=(--expect "$RINGSIDE_EXPECT")
+[[ ${RINGSIDE_LINK_GBPS:-} ]] && expectation+=(--link-GBps "$RINGSIDE_LINK_GBPS")
+
+out=$(realpath --canonicalize-missing --no-symlinks -- "${RINGSIDE_OUT:-ringside-$SLURM_JOB_ID}")
+{ mkdir -p "$out" 2>/dev/null && [[ -w $out ]]; } || fail 2 "cannot write to the folder $out"
+scratch=$(mktemp -d) || exit 5
+trap 'rm -rf "$scratch"' EXIT
+trap 'interrupt USR1' USR1
+trap 'interrupt TERM' TERM
