@@ -166,11 +166,34 @@ class Filler final : public RowSink {
   std::deque<TableWriter> writers_;
 };
 
+/// Makes HDF5 keep the file in `image`, where it stays after it is closed. H5Fget_file_image would
+/// spoil the superblock's checksum.
+H5FD_file_image_callbacks_t kept_in(std::string& image) {
+  constexpr auto resize = [](void*, size_t bytes, H5FD_file_image_op_t, void* kept) -> void* {
+    try {
+      static_cast<std::string*>(kept)->resize(bytes);
+      return static_cast<std::string*>(kept)->data();
+    } catch (const std::bad_alloc&) {
+      return nullptr;
+    }
+  };
+  return {.image_realloc = resize,
+          .image_free = [](void*, H5FD_file_image_op_t, void*) { return 0; },
+          .udata_copy = [](void* kept) { return kept; },
+          .udata_free = [](void*) { return 0; },
+          .udata = &image};
+}
+
 /// HDF5 1.10's structures carry checksums, which the earliest lack. Its superblock would mark the
 /// file as open, so that one is 1.8's.
-Handle create_in_memory() {
+Handle create_in(std::string& image) {
   const Handle access(H5Pcreate(H5P_FILE_ACCESS));
-  checked(H5Pset_fapl_core(access, MiB, false));
+  checked(H5Pset_fapl_core(access, 64 * KiB, false));
+  H5FD_file_image_callbacks_t callbacks = kept_in(image);
+  checked(H5Pset_file_image_callbacks(access, &callbacks));
+  // With no space set aside for later, closing the file does not change its size.
+  checked(H5Pset_meta_block_size(access, 0));
+  checked(H5Pset_small_data_block_size(access, 0));
   checked(H5Pset_libver_bounds(access, H5F_LIBVER_V18, H5F_LIBVER_V110));
   // HDF5 first looks for a file of this name, and none can lie below /dev/null.
   Handle file(H5Fcreate("/dev/null/ringside.h5", H5F_ACC_TRUNC, H5P_DEFAULT, access));
@@ -184,6 +207,17 @@ void set_attribute(hid_t file, const char* name, hid_t type, const void* value) 
   checked(H5Awrite(attribute, type, value));
 }
 
+/// Gives the size of the file.
+std::size_t fill(hid_t file, const Sizer& sizer, const std::function<void(RowSink&)>& produce) {
+  set_attribute(file, format_attribute, text_type(std::strlen(format_name)), format_name);
+  set_attribute(file, version_attribute, H5T_NATIVE_INT, &format_version);
+  Filler filler(file, sizer);
+  produce(filler);
+  filler.flush();
+  checked(H5Fflush(file, H5F_SCOPE_GLOBAL));
+  return checked(H5Fget_file_image(file, nullptr, 0));
+}
+
 }  // namespace
 
 std::string file_image(const std::function<void(RowSink&)>& produce) try {
@@ -192,17 +226,9 @@ std::string file_image(const std::function<void(RowSink&)>& produce) try {
   sizer.require_within_limits();
 
   start_hdf5();
-  const Handle file = create_in_memory();
-  set_attribute(file, format_attribute, text_type(std::strlen(format_name)), format_name);
-  set_attribute(file, version_attribute, H5T_NATIVE_INT, &format_version);
-  {
-    Filler filler(file, sizer);
-    produce(filler);
-    filler.flush();
-  }
-  checked(H5Fflush(file, H5F_SCOPE_GLOBAL));
-  std::string image(checked(H5Fget_file_image(file, nullptr, 0)), '\0');
-  checked(H5Fget_file_image(file, image.data(), image.size()));
+  std::string image;
+  const std::size_t bytes = fill(create_in(image), sizer, produce);
+  image.resize(bytes);
   return image;
 } catch (const Hdf5Error& error) {
   throw SetupError(fmt::format("cannot build the result file: {}", error.what()));
