@@ -16,6 +16,9 @@ using Topology = std::map<std::string, std::vector<std::string>>;
 /// Reads Slurm's topology.conf: a tree of switches, or blocks. Throws InputError with the line.
 Topology parse_topology(std::string_view text);
 
+/// Null if `topology` lists neither `host` nor its name before the first dot.
+const std::vector<std::string>* switches_above(const Topology& topology, const std::string& host);
+
 /// Keeps the part of `topology` that holds the run's hosts among its facts.
 void record_topology(const Topology& topology, Run& run);
 Topology recorded_topology(const Run& run);

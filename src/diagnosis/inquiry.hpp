@@ -1,0 +1,49 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "diagnosis/diagnosis.hpp"
+#include "diagnosis/fabric.hpp"
+
+namespace ringside {
+
+/// A diagnosis while it is being made.
+struct Inquiry {
+  const Run* run = nullptr;
+  const Standard* standard = nullptr;
+  Diagnosis diagnosis;
+  std::vector<Finding> notes;  ///< The findings that have no suspect.
+  /// Hosts with something slow that was not retested enough to blame it or to clear it.
+  std::vector<std::string> hosts_in_doubt;
+  bool judged_links = false;
+
+  [[nodiscard]] const RankPlace& place(int rank) const { return run->placement[rank]; }
+
+  /// Adds a suspect. Its finding needs only a code, a message and advice.
+  void accuse(Suspect suspect);
+};
+
+/// These add the suspects between hosts and inside them, and the rate that healthy links reach.
+void accuse_network_parts(Inquiry& inquiry, const Fabric& fabric);
+void accuse_inside_parts(Inquiry& inquiry);
+
+inline Direction direction_of(Way way) {
+  return way == outward ? Direction::send : Direction::receive;
+}
+
+/// Folds a second sighting of one part into the first: the worse figure stands.
+void merge_into(Suspect& kept, const Suspect& other);
+
+/// "sends", "receives" or "sends and receives".
+std::string verb_of(Direction direction);
+/// "at 33.5 GB/s, 70% of the 47.8 GB/s" or "nothing, against the 47.8 GB/s".
+std::string rate_against(double seen_GBps, double expected_GBps);
+std::string rate_against(const Suspect& suspect);
+
+/// The failure `code`, if `seen_GBps` falls short of `expected_GBps`, which `source` gave.
+std::optional<Finding> slow_everywhere(const char* code, const char* what, double seen_GBps,
+                                       double expected_GBps, const std::string& source);
+
+}  // namespace ringside

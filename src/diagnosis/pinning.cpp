@@ -1,0 +1,102 @@
+#include "diagnosis/pinning.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+#include <utility>
+
+#include "core/text.hpp"
+
+namespace ringside {
+namespace {
+
+constexpr const char* probed_adapter_key = "probed_adapter";
+constexpr std::string_view rank_prefix = "rank";
+
+bool take_prefix(std::string_view& text, char prefix) {
+  if (!text.starts_with(prefix)) return false;
+  text.remove_prefix(1);
+  return true;
+}
+
+}  // namespace
+
+bool hca_list_allows(std::string_view list, std::string_view adapter) {
+  const bool excludes = take_prefix(list, '^');
+  const bool exact = take_prefix(list, '=');
+  if (list.empty()) return true;
+  const auto own = split(adapter, ':');
+  const std::string_view own_port = own.size() > 1 ? own[1] : "1";
+  const bool listed = std::ranges::any_of(split(list, ','), [&](std::string_view entry) {
+    const auto fields = split(entry, ':');
+    const bool names_it = exact ? own[0] == fields[0] : own[0].starts_with(fields[0]);
+    return !fields[0].empty() && names_it &&
+           (fields.size() == 1 || fields[1].empty() || fields[1] == own_port);
+  });
+  return listed != excludes;
+}
+
+std::vector<int> choose_ports(std::span<const RankPlace> placement,
+                              std::span<const std::string> adapters, std::optional<int> rails) {
+  std::set<std::string_view> hosts_with_adapters;
+  for (const RankPlace& place : placement) {
+    if (!adapters[place.rank].empty()) hosts_with_adapters.insert(place.host);
+  }
+  std::set<std::pair<std::string_view, std::string_view>> taken;
+  std::vector<int> ports;
+  for (const RankPlace& place : placement) {
+    const std::string& adapter = adapters[place.rank];
+    const bool has_way_out = !adapter.empty() || !hosts_with_adapters.contains(place.host);
+    if (rails ? place.local_rank < *rails
+              : has_way_out && taken.emplace(place.host, adapter).second) {
+      ports.push_back(place.rank);
+    }
+  }
+  return ports;
+}
+
+std::vector<NcclSetting> nccl_settings(int rank, const std::string& adapter, bool any_pinned) {
+  std::vector<NcclSetting> settings{
+      // No detour through another GPU's adapter, nor through NVLink between hosts.
+      {"NCCL_PXN_DISABLE", "1"},
+      {"NCCL_MNNVL_ENABLE", "0"},
+      // A large job gets one channel for each peer, which NCCL itself rates at 14 GB/s.
+      {"NCCL_NCHANNELS_PER_NET_PEER", "8", true},
+      {"NCCL_MIN_P2P_NCHANNELS", "8", true}};
+  // NCCL merges the adapters that one host's ranks see, by their index in each process. Pinned
+  // ranks all have index 0, so each must pass for a host of its own.
+  if (any_pinned) settings.push_back({"NCCL_HOSTID", fmt::format("ringside-rank{}", rank)});
+  if (!adapter.empty()) settings.push_back({"NCCL_IB_HCA", "=" + adapter});
+  return settings;
+}
+
+void record_probed_adapters(std::span<const std::string> adapters, Run& run) {
+  for (const RankPlace& place : run.placement) {
+    if (adapters[place.rank].empty()) continue;
+    run.facts.push_back({place.host, fmt::format("{}{}", rank_prefix, place.rank),
+                         probed_adapter_key, adapters[place.rank]});
+  }
+}
+
+std::vector<std::string> probed_adapters(const Run& run) {
+  // Sockets, and plugins that do not use verbs, ignore the pin.
+  std::set<std::string_view> unpinned_hosts;
+  for (const Fact& fact : run.facts) {
+    if (fact.key == "nccl_network" && fact.value.find("IB") == std::string::npos) {
+      unpinned_hosts.insert(fact.host);
+    }
+  }
+  std::vector<std::string> adapters(run.placement.size());
+  for (const Fact& fact : run.facts) {
+    if (fact.key != probed_adapter_key || !fact.subject.starts_with(rank_prefix) ||
+        unpinned_hosts.contains(fact.host)) {
+      continue;
+    }
+    const auto rank = parse_number<std::size_t>(fact.subject.substr(rank_prefix.size()));
+    if (rank && *rank < adapters.size()) adapters[*rank] = fact.value;
+  }
+  return adapters;
+}
+
+}  // namespace ringside

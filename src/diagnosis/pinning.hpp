@@ -1,0 +1,36 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/run.hpp"
+
+namespace ringside {
+
+/// Whether NCCL may use `adapter` ("mlx5_0" or "mlx4_0:2") under this value of NCCL_IB_HCA.
+bool hca_list_allows(std::string_view list, std::string_view adapter);
+
+/// The ranks that probe the network: the first on each adapter, since ranks that share one would
+/// slow each other; and the first of a host that has no known adapter. `adapters` are by rank,
+/// empty where unknown. With `rails`, the first so many of each host instead.
+std::vector<int> choose_ports(std::span<const RankPlace> placement,
+                              std::span<const std::string> adapters, std::optional<int> rails);
+
+struct NcclSetting {
+  std::string name;
+  std::string value;
+  bool yields_to_user = false;  ///< If not, a finding could name the wrong adapter without it.
+};
+
+/// What makes one rank's NCCL send through `adapter` alone, and fill it. `adapter` may be unknown.
+std::vector<NcclSetting> nccl_settings(int rank, const std::string& adapter, bool any_pinned);
+
+void record_probed_adapters(std::span<const std::string> adapters, Run& run);
+
+/// By rank: the adapter that its probes went through, or "" if that is not certain.
+std::vector<std::string> probed_adapters(const Run& run);
+
+}  // namespace ringside

@@ -1,0 +1,191 @@
+#include "diagnosis/topology.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+#include <utility>
+
+#include "core/host_list.hpp"
+#include "core/text.hpp"
+
+namespace ringside {
+namespace {
+
+constexpr const char* switches_key = "switches";
+constexpr std::size_t most_levels = 16;
+/// Over all lines. Spines list every leaf, so this is more than a count of hosts.
+constexpr std::size_t most_names = 2 * most_listed_hosts;
+
+/// For each host or switch, the switches that list it.
+using Parents = std::map<std::string, std::set<std::string>>;
+
+struct Line {
+  std::size_t number = 0;
+  std::string text;
+};
+
+/// The lines without comments. One that ends in a backslash goes on in the next.
+std::vector<Line> logical_lines(std::string_view text) {
+  std::vector<Line> lines;
+  std::size_t number = 0;
+  bool continued = false;
+  while (!text.empty()) {
+    const std::size_t end = std::min(text.find_first_of("\r\n"), text.size());
+    std::string_view line = text.substr(0, end);
+    text.remove_prefix(std::min(end + (text.substr(end, 2) == "\r\n" ? 2 : 1), text.size()));
+    ++number;
+    line = line.substr(0, line.find('#'));
+    line = line.substr(0, line.find_last_not_of(" \t") + 1);
+    if (line.empty() && !continued) continue;
+    if (!continued) lines.push_back({number, ""});
+    continued = line.ends_with('\\');
+    lines.back().text += line.substr(0, line.size() - (continued ? 1 : 0));
+  }
+  return lines;
+}
+
+/// A line's Key=Value pairs, by the key in lower case. Values may be in double quotes.
+TextByName settings_of(std::string_view line) {
+  TextByName settings;
+  for (line = trim(line); !line.empty(); line = trim(line)) {
+    const std::size_t equals = line.find('=');
+    const std::string key = lower_case(trim(line.substr(0, equals)));
+    if (equals == std::string_view::npos || key.find_first_of(" \t") != std::string::npos) {
+      throw InputError(fmt::format("expected Key=Value, not {}", in_quotes(line)));
+    }
+    line = trim(line.substr(equals + 1));
+    const bool quoted = line.starts_with('"');
+    if (quoted) line.remove_prefix(1);
+    const std::size_t end = line.find_first_of(quoted ? "\"" : " \t");
+    if (quoted && end == std::string_view::npos) throw InputError("a quote is not closed");
+    if (!settings.emplace(key, line.substr(0, end)).second) {
+      throw InputError(fmt::format("{} is given twice", in_quotes(key)));
+    }
+    line = end == std::string_view::npos ? "" : line.substr(end + 1);
+  }
+  return settings;
+}
+
+class TopologyReader {
+ public:
+  void read(std::string_view line) {
+    TextByName settings = settings_of(line);
+    const auto take = [&](const char* key) {
+      auto entry = settings.extract(key);
+      return entry ? std::move(entry.mapped()) : std::string();
+    };
+    take("linkspeed");  // in arbitrary units, which Slurm ignores too
+    take("blocksizes");
+    if (settings.empty()) return;
+
+    const bool is_block = settings.contains("blockname");
+    const std::string name = take(is_block ? "blockname" : "switchname");
+    const std::string nodes = take("nodes");
+    const std::string switches = take("switches");
+    if (!settings.empty()) {
+      throw InputError(fmt::format("unknown key {}", in_quotes(settings.begin()->first)));
+    }
+    if (expand_host_list(name) != std::vector{name}) {
+      throw InputError("expected SwitchName= or BlockName= with one name");
+    }
+    if (nodes.empty() && switches.empty() && !is_block) {
+      throw InputError(fmt::format("{} has neither Nodes= nor Switches=", in_quotes(name)));
+    }
+    if (!defined_.insert(name).second) {
+      throw InputError(fmt::format("{} is defined twice", in_quotes(name)));
+    }
+    adopt(name, nodes, leaves_);
+    adopt(name, switches, parents_);
+  }
+
+  [[nodiscard]] Topology topology() const {
+    if (leaves_.empty()) throw InputError("no switch has Nodes=");
+    for (const auto& [child, parents] : parents_) {
+      if (defined_.contains(child)) continue;
+      throw InputError(fmt::format("{} lists the switch {}, which is not defined",
+                                   in_quotes(*parents.begin()), in_quotes(child)));
+    }
+    Topology topology;
+    std::map<std::set<std::string>, std::vector<std::string>> paths;
+    for (const auto& [host, leaves] : leaves_) {
+      const auto [path, is_new] = paths.try_emplace(leaves);
+      if (is_new) path->second = path_from(leaves);
+      topology.emplace_hint(topology.end(), host, path->second);
+    }
+    return topology;
+  }
+
+ private:
+  void adopt(const std::string& parent, const std::string& children, Parents& parents) {
+    const std::vector<std::string> names = expand_host_list(children);
+    names_ += names.size();
+    if (names_ > most_names) throw InputError(fmt::format("over {} names in all", most_names));
+    for (const std::string& child : names) parents[child].insert(parent);
+  }
+
+  [[nodiscard]] std::vector<std::string> path_from(std::set<std::string> level) const {
+    std::vector<std::string> path;
+    while (!level.empty()) {
+      if (path.size() == most_levels) {
+        throw InputError(fmt::format("the switches above {} form a loop, or over {} levels",
+                                     in_quotes(path.front()), most_levels));
+      }
+      path.push_back(compress_host_list({level.begin(), level.end()}));
+      std::set<std::string> above;
+      for (const std::string& name : level) {
+        const auto found = parents_.find(name);
+        if (found != parents_.end()) above.insert(found->second.begin(), found->second.end());
+      }
+      level = std::move(above);
+    }
+    return path;
+  }
+
+  std::set<std::string> defined_;
+  Parents leaves_;
+  Parents parents_;
+  std::size_t names_ = 0;
+};
+
+}  // namespace
+
+Topology parse_topology(std::string_view text) {
+  TopologyReader reader;
+  for (const Line& line : logical_lines(text)) {
+    try {
+      reader.read(line.text);
+    } catch (const InputError& error) {
+      throw InputError(fmt::format("line {}: {}", line.number, error.what()));
+    }
+  }
+  return reader.topology();
+}
+
+void record_topology(const Topology& topology, Run& run) {
+  std::erase_if(run.facts, [](const Fact& fact) { return fact.key == switches_key; });
+  for (const std::string& host : run.hosts()) {
+    if (const auto* switches = switches_above(topology, host)) {
+      run.facts.push_back({host, "", switches_key, join(*switches, " ")});
+    }
+  }
+}
+
+Topology recorded_topology(const Run& run) {
+  Topology topology;
+  for (const Fact& fact : run.facts) {
+    if (fact.key != switches_key) continue;
+    std::vector<std::string_view> names = split(fact.value, ' ');
+    names.resize(std::min(names.size(), most_levels));
+    topology[fact.host].assign(names.begin(), names.end());
+  }
+  return topology;
+}
+
+const std::vector<std::string>* switches_above(const Topology& topology, const std::string& host) {
+  auto found = topology.find(host);
+  if (found == topology.end()) found = topology.find(host.substr(0, host.find('.')));
+  return found == topology.end() ? nullptr : &found->second;
+}
+
+}  // namespace ringside
