@@ -1,11 +1,48 @@
 #pragma once
 
+#include <array>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
 #include "harness/collective_engine.hpp"
 
 namespace ringside {
 
-/// The EngineFactory for "ring", "direct", "nccl", "nccl_ring", "nccl_registered" and "mpi", with
-/// default tuning.
+inline constexpr std::array<std::string_view, 6> engine_names{
+    "ring", "direct", "nccl", "nccl_ring", "nccl_registered", "mpi"};
+
+/// Overrides of what our own GPU collectives choose.
+struct EngineTuning {
+  static constexpr int most_blocks = 128;
+
+  std::optional<int> blocks;
+  std::vector<int> mpi_edges;  ///< Ranks whose edge to their ring neighbour goes over MPI.
+  bool all_edges_mpi = false;
+  bool symmetric_buffers = true;  ///< For nccl_registered, where NCCL offers them.
+
+  /// Throws InputError if it names a rank that the job lacks.
+  void require_valid_for(const Job& job) const;
+  /// The overrides that shape `impl`, as parameters of its cases.
+  [[nodiscard]] TextByName parameters(std::string_view impl) const;
+};
+
+/// Whether `impl` has this collective on any back end.
+bool implements(std::string_view impl, Collective collective);
+bool runs_on_host(std::string_view impl);
+
+class RankGroup;
+
+/// Collective over `group`. Throws CaseUnavailable, on all its ranks alike, if the set-up lacks it.
+std::unique_ptr<CollectiveEngine> make_group_engine(const RankGroup& group, const std::string& impl,
+                                                    std::size_t bytes, const EngineTuning& tuning);
+
+/// Engines over all of a job's ranks.
+EngineFactory engine_factory(const EngineTuning& tuning);
 std::unique_ptr<CollectiveEngine> make_engine(Job& job, const std::string& impl, std::size_t bytes);
+
+/// Makes later engines load this libnccl, and not the first that the dynamic loader finds.
+void use_nccl_library(const std::string& path);
 
 }  // namespace ringside

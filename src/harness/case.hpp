@@ -26,6 +26,7 @@ struct CasePlan {
   int ranks = 1;
   /// What one rank may allocate on its back end.
   std::uint64_t memory_bytes = 0;
+  int ranks_per_host = 1;  ///< The most on any host.
 };
 
 /// Thrown by Case::make when this set-up lacks what the case needs. If any rank throws it, all

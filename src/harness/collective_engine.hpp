@@ -39,6 +39,9 @@ class CollectiveEngine {
   /// Device memory on the CUDA back end, aligned to 256 bytes.
   [[nodiscard]] virtual std::byte* memory(int local_rank) const = 0;
 
+  /// Whether `memory` is the host's. That of `mpi` always is.
+  [[nodiscard]] virtual bool uses_host_memory() const = 0;
+
   /// Why it cannot run `call`; empty if it can.
   [[nodiscard]] virtual std::string why_not(const CollectiveCall& call) const = 0;
 
@@ -46,6 +49,9 @@ class CollectiveEngine {
   /// host back end the input must be ready; `ring` then returns at once, and `mpi` blocks.
   virtual void start(const CollectiveCall& call, std::span<const StreamHandle> streams) = 0;
   void start(const CollectiveCall& call, StreamHandle stream) { start(call, {&stream, 1}); }
+
+  /// Lets the library fuse the calls that `start_calls` starts.
+  virtual void aggregate(const std::function<void()>& start_calls) { start_calls(); }
 
   /// Does the host's part of the started calls, without blocking. True when that part is done;
   /// the streams may still be busy. Throws if a peer or the library failed.
@@ -55,7 +61,11 @@ class CollectiveEngine {
   /// on a held stream, and the caller must not block on the GPU until `advance` gives true.
   [[nodiscard]] virtual bool needs_host() const = 0;
 
-  /// Notes how the last call like `call` was carried out: algorithm, blocks, transports.
+  /// False where the library lets input and output overwrite each other, so nothing can be checked.
+  [[nodiscard]] virtual bool defines_result(const CollectiveCall& /*call*/) const { return true; }
+
+  /// Collective: notes how `call` is carried out, such as its algorithm, blocks and transports. It
+  /// may run the call once more to find out.
   virtual void describe(const CollectiveCall& /*call*/, Measurement& /*measurement*/) {}
 };
 

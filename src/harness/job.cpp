@@ -78,6 +78,11 @@ Job::Job(Communicator& world, RunRecord& record, const JobOptions& options)
   });
 }
 
+Job::~Job() {
+  // Newest first, since a resource may rest on an older one.
+  while (!kept_.empty()) kept_.pop_back();
+}
+
 void Job::choose_backend() {
   if (options_.backend != Backend::host) {
     world_->agree([&] { visible_ = find_devices(); });
@@ -155,7 +160,13 @@ void Job::measure_memory() {
       }));
 }
 
-CasePlan Job::plan(Suite suite) const { return {suite, backend_, ranks(), memory_bytes_}; }
+CasePlan Job::plan(Suite suite) const {
+  CasePlan made{suite, backend_, ranks(), memory_bytes_};
+  for (const RankPlace& other : placement_) {
+    made.ranks_per_host = std::max(made.ranks_per_host, other.local_rank + 1);
+  }
+  return made;
+}
 
 void Job::record(const std::function<void(Run&)>& change) const {
   if (world_->is_root()) record_->change(change);

@@ -35,6 +35,9 @@ class Job {
  public:
   /// Collective. Throws SharedError if the back end cannot run.
   Job(Communicator& world, RunRecord& record, const JobOptions& options);
+  ~Job();
+  Job(const Job&) = delete;
+  Job& operator=(const Job&) = delete;
 
   [[nodiscard]] Communicator& world() const { return *world_; }
   [[nodiscard]] Progress& progress() const { return world_->progress(); }
@@ -71,6 +74,18 @@ class Job {
   /// A copy of the record so far. It is empty except on rank 0.
   [[nodiscard]] Run recorded() const { return record_->snapshot(); }
 
+  /// The job's one `Resource` called `name`, which `make` returns in a smart pointer on first use.
+  /// It is for what is slow to set up and serves many cases, such as NCCL's communicators.
+  template <typename Resource, typename Make>
+  Resource& kept(const std::string& name, const Make& make) {
+    for (const auto& [kept_name, resource] : kept_) {
+      if (kept_name == name) return *static_cast<Resource*>(resource.get());
+    }
+    const std::shared_ptr<Resource> resource = make();
+    kept_.emplace_back(name, resource);
+    return *resource;
+  }
+
   /// Prints "ringside: MESSAGE" on rank 0's standard error.
   void say(std::string_view message) const;
 
@@ -89,6 +104,7 @@ class Job {
   std::vector<std::unique_ptr<Processor>> processors_;
   std::uint64_t memory_bytes_ = 0;
   std::uint64_t host_memory_bytes_ = 0;
+  std::vector<std::pair<std::string, std::shared_ptr<void>>> kept_;
 };
 
 }  // namespace ringside

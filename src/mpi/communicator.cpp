@@ -8,6 +8,16 @@
 #include <thread>
 
 namespace ringside {
+namespace {
+
+[[noreturn]] void await_the_end(const Progress& progress) {
+  while (true) {
+    if (const int status = progress.requested_abort()) MPI_Abort(MPI_COMM_WORLD, status);
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  }
+}
+
+}  // namespace
 
 void check_mpi(int code, const char* action) {
   if (code == MPI_SUCCESS) return;
@@ -44,8 +54,9 @@ void Communicator::wait_until(const std::function<bool()>& done) const {
   constexpr double spin_s = 200e-6;
   const Progress::Waiting waiting(*progress_);
   const double start_s = sleeps_ ? monotonic_s() : 0;
-  while (!done()) {
-    if (const int status = progress_->requested_abort()) MPI_Abort(MPI_COMM_WORLD, status);
+  while (true) {
+    if (progress_->is_halted()) await_the_end(*progress_);
+    if (done()) return;
     if (!sleeps_) continue;
     if (monotonic_s() - start_s < spin_s) {
       std::this_thread::yield();

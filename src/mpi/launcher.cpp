@@ -52,6 +52,11 @@ std::optional<int> launcher_task_count() {
   return from_launcher("OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS");
 }
 
+bool launched_without_pmi() {
+  return number_in("SLURM_STEP_NUM_TASKS") && !environment_value("OMPI_COMM_WORLD_RANK") &&
+         !environment_value("PMIX_RANK") && !environment_value("PMI_RANK");
+}
+
 bool launcher_granted_gpus() {
   return number_in("SLURM_GPUS_ON_NODE") > 0 || environment_value("SLURM_JOB_GPUS") ||
          environment_value("SLURM_STEP_GPUS");

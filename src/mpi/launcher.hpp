@@ -15,6 +15,9 @@ std::optional<int> launcher_rank();
 /// How many processes the launcher started.
 std::optional<int> launcher_task_count();
 
+/// Whether srun started this process with no way for MPI to find the others, as `--mpi=none` does.
+bool launched_without_pmi();
+
 /// Whether Slurm gave this job GPUs.
 bool launcher_granted_gpus();
 

@@ -65,7 +65,10 @@ class Progress {
   [[nodiscard]] State state() const;
   void run_last_acts();
 
-  /// The watchdog may not call MPI, so it asks whoever waits next to abort with this status.
+  /// Stops the main thread at its next wait, so that nothing is measured while the job ends.
+  void halt() { halted_ = true; }
+  [[nodiscard]] bool is_halted() const { return halted_; }
+  /// The watchdog may not call MPI, so it asks the halted main thread to abort with this status.
   void request_abort(int status) { abort_status_ = status; }
   [[nodiscard]] int requested_abort() const { return abort_status_; }
 
@@ -75,6 +78,7 @@ class Progress {
   std::atomic<std::uint64_t> steps_ = 0;
   std::atomic<std::uint64_t> ticks_ = 0;
   std::atomic<int> waits_ = 0;
+  std::atomic<bool> halted_ = false;
   std::atomic<int> abort_status_ = 0;
   std::mutex acts_mutex_;
   std::list<std::function<void()>> last_acts_;

@@ -1,3 +1,4 @@
+#include <nvtx3/nvToolsExt.h>
 #include <vector_types.h>
 
 #include <atomic>
@@ -74,6 +75,10 @@ class GpuProcessor : public Processor {
                  sizeof(uint4)) {
     *gate_.data() = 0;
     fill_bytes(ballast_.data(), 0, ballast_.bytes(), stream_.get());
+    // A profiler or sanitizer returns from a launch only when the kernel has ended.
+    constexpr std::uint64_t trial_ns = 200'000'000;
+    const Hold hold(*this, trial_ns);
+    can_hold_ = !ringside::is_idle(stream_.get());
   }
 
   void make_current() override { check(cudaSetDevice(device_), "choose a GPU"); }
@@ -90,14 +95,19 @@ class GpuProcessor : public Processor {
   double time_us(Clock clock, const std::function<void()>& line_up,
                  const std::function<void()>& run, const std::function<void()>& wait) override {
     synchronize();
-    if (clock == Clock::host) return host_time_us(line_up, run, wait);
+    const auto marked_run = [&] {
+      nvtxRangePushA("timed");
+      run();
+      nvtxRangePop();
+    };
+    if (clock == Clock::host) return host_time_us(line_up, marked_run, wait);
     line_up();
-    if (clock == Clock::held_stream) {
-      const Hold hold(*this);
-      between_events(run);
+    if (clock == Clock::held_stream && can_hold_) {
+      const Hold hold(*this, timeout_ns_);
+      between_events(marked_run);
       line_up();
     } else {
-      between_events(run);
+      between_events(marked_run);
     }
     wait();
     return stop_.us_since(start_);
@@ -117,8 +127,9 @@ class GpuProcessor : public Processor {
   /// Holds the stream while it lives, and so frees it when `run` throws.
   class Hold {
    public:
-    explicit Hold(GpuProcessor& owner) : gate_(*owner.gate_.data()), ticket_(gate_ + 1) {
-      hold_stream<<<1, 1, 0, owner.stream()>>>(owner.gate_.data(), ticket_, owner.timeout_ns_);
+    Hold(GpuProcessor& owner, std::uint64_t timeout_ns)
+        : gate_(*owner.gate_.data()), ticket_(gate_ + 1) {
+      hold_stream<<<1, 1, 0, owner.stream_.get()>>>(owner.gate_.data(), ticket_, timeout_ns);
       check_launch("hold the stream");
     }
     ~Hold() { gate_ = ticket_; }
@@ -138,6 +149,7 @@ class GpuProcessor : public Processor {
 
   int device_;
   std::uint64_t timeout_ns_;
+  bool can_hold_ = true;
   Stream stream_;
   Event start_{Event::Use::timing};
   Event stop_{Event::Use::timing};

@@ -1,0 +1,174 @@
+#include "collectives/link_bound.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <bit>
+#include <map>
+
+#include "collectives/link_probe.hpp"
+#include "collectives/rank_group.hpp"
+#include "core/bandwidth_model.hpp"
+#include "core/units.hpp"
+
+namespace ringside {
+namespace {
+
+/// Probes with the least size that keeps the slowest link busy for some milliseconds, so that a
+/// link's burst allowance and the clock's grain do not count.
+std::optional<LinkProbe> probe_well(Job& job, LinkTransport transport, ProbeRole role) {
+  constexpr double enough_us = 20e3;
+  const Communicator& world = job.world();
+  if (!world.any(role.send_to >= 0)) return std::nullopt;
+  const bool on_host = transport == LinkTransport::mpi;
+  const std::uint64_t most_bytes =
+      std::min(on_host ? 64 * MiB : 512 * MiB,
+               std::bit_floor((on_host ? job.host_memory_bytes() : job.memory_bytes()) / 2));
+  const auto prober = make_link_prober(job, transport, most_bytes);
+
+  const std::uint64_t trial_bytes = std::min(2 * MiB, most_bytes);
+  const auto trial = prober->probe(role, trial_bytes, 1);
+  const double slowest_us =
+      world.max(trial ? transfer_us(static_cast<double>(trial_bytes), trial->bandwidth_GBps) : 1);
+  const auto scale =
+      std::bit_ceil(static_cast<std::uint64_t>(std::max(4.0, enough_us / slowest_us)));
+  return prober->probe(role, std::min(trial_bytes * scale, most_bytes), 3);
+}
+
+/// The probes of one job, each made once. Only rank 0 holds the lists.
+class LinkSurvey {
+ public:
+  LinkSurvey(Job& job, EngineTuning tuning)
+      : job_(&job), tuning_(std::move(tuning)), order_(job.placement()) {}
+
+  std::optional<LinkSpeed> pace_of(const std::string& impl) {
+    const bool by_mpi = impl == "mpi" || job_->backend() == Backend::host;
+    const std::string path = by_mpi ? "mpi" : impl.starts_with("nccl") ? "nccl" : impl;
+    if (!paces_.contains(path)) {
+      job_->progress().enter("probing the ring's links");
+      paces_[path] = job_->world().broadcast(survey(path));
+    }
+    return paces_[path];
+  }
+
+ private:
+  std::optional<LinkSpeed> survey(const std::string& path) {
+    if (path == "mpi") return ring_pace(edges(LinkTransport::mpi));
+    const bool is_nccl = path == "nccl";
+    std::vector<LinkProbe> ring = edges(LinkTransport::peer);
+    if (path == "ring")
+      std::erase_if(ring, [&](const auto& edge) { return is_forced_to_mpi(edge); });
+    const std::size_t peer_edges = ring.size();
+    if (job_->world().broadcast(peer_edges) == job_->placement().size()) return ring_pace(ring);
+
+    fill_gaps(ring, edges(LinkTransport::mpi));
+    if (!is_nccl) return ring_pace(ring);
+    // An NCCL send costs a launch, which is no part of a hop: MPI's latency stands for those edges.
+    const std::span<LinkProbe> others = std::span(ring).subspan(peer_edges);
+    const bool any_inside_a_host = std::any_of(others.begin(), others.end(), [&](const auto& edge) {
+      return same_host(edge.source_rank, edge.target_rank);
+    });
+    if (job_->world().broadcast(any_inside_a_host)) take_rates(others, edges(LinkTransport::nccl));
+    return multi_rail_pace(ring, record("rails", LinkTransport::nccl, rail_role()),
+                           job_->placement());
+  }
+
+  [[nodiscard]] bool is_forced_to_mpi(const LinkProbe& edge) const {
+    return tuning_.all_edges_mpi ||
+           std::count(tuning_.mpi_edges.begin(), tuning_.mpi_edges.end(), edge.source_rank) > 0;
+  }
+
+  [[nodiscard]] bool same_host(int a, int b) const {
+    return job_->placement()[a].host == job_->placement()[b].host;
+  }
+
+  void fill_gaps(std::vector<LinkProbe>& ring, const std::vector<LinkProbe>& spares) const {
+    std::vector<bool> has_edge(job_->ranks());
+    for (const LinkProbe& edge : ring) has_edge[edge.target_rank] = true;
+    std::copy_if(spares.begin(), spares.end(), std::back_inserter(ring),
+                 [&](const LinkProbe& edge) { return !has_edge[edge.target_rank]; });
+  }
+
+  void take_rates(std::span<LinkProbe> ring, const std::vector<LinkProbe>& probes) const {
+    std::vector<double> GBps_into(job_->ranks());
+    for (const LinkProbe& probe : probes) GBps_into[probe.target_rank] = probe.bandwidth_GBps;
+    for (LinkProbe& edge : ring) edge.bandwidth_GBps = GBps_into[edge.target_rank];
+  }
+
+  /// The ring's edges that `transport` can serve, all probed at once, as the ring uses them.
+  const std::vector<LinkProbe>& edges(LinkTransport transport) {
+    if (!edges_.contains(transport)) {
+      const int rank = job_->rank();
+      const auto usable = [&](int other) {
+        return transport != LinkTransport::peer || same_host(rank, other) ? other : -1;
+      };
+      edges_[transport] =
+          record("ring", transport, {usable(order_.next(rank)), usable(order_.previous(rank))});
+    }
+    return edges_[transport];
+  }
+
+  /// Each rank sends to the same local rank on the next host that has one.
+  [[nodiscard]] ProbeRole rail_role() const {
+    std::vector<int> rail;
+    for (const int rank : order_.ranks()) {
+      if (job_->placement()[rank].local_rank == job_->place().local_rank) rail.push_back(rank);
+    }
+    if (rail.size() < 2) return {};
+    const std::size_t own = std::find(rail.begin(), rail.end(), job_->rank()) - rail.begin();
+    return {rail[(own + 1) % rail.size()], rail[(own + rail.size() - 1) % rail.size()]};
+  }
+
+  std::vector<LinkProbe> record(const char* purpose, LinkTransport transport, ProbeRole role) {
+    std::vector<LinkProbe> probes = gather_probes(*job_, probe_well(*job_, transport, role));
+    for (LinkProbe& probe : probes) {
+      probe.purpose = purpose;
+      probe.round = static_cast<int>(transport);
+    }
+    job_->record(
+        [&](Run& run) { run.links.insert(run.links.end(), probes.begin(), probes.end()); });
+    return probes;
+  }
+
+  Job* job_;
+  EngineTuning tuning_;
+  RingOrder order_;
+  std::map<LinkTransport, std::vector<LinkProbe>> edges_;
+  std::map<std::string, std::optional<LinkSpeed>> paces_;
+};
+
+void apply(LinkSpeed pace, const char* source, int ranks, Measurement& measurement) {
+  measurement.bound_us = ring_bound_us(collective_named(measurement.id.name).value(), ranks,
+                                       static_cast<double>(measurement.id.bytes), pace);
+  measurement.metrics[metric::link_GBps] = pace.bandwidth_GBps;
+  measurement.metrics[metric::hop_us] = pace.hop_us;
+  measurement.notes[note::bound] =
+      fmt::format("a ring at {} GB/s and {} us a hop, {}", format_figure(pace.bandwidth_GBps),
+                  format_figure(pace.hop_us), source);
+}
+
+}  // namespace
+
+void set_given_bound(const Job& job, int ranks, Measurement& measurement) {
+  if (ranks == 1) {
+    measurement.notes[note::bound] = "none: with one rank, no link was tested";
+  } else if (const auto link_GBps = job.options().link_GBps) {
+    apply({0, *link_GBps}, "from --link-GBps", ranks, measurement);
+  } else {
+    measurement.notes[note::bound] = "none: with -g or a split, pass --link-GBps";
+  }
+}
+
+void set_link_bound(Job& job, const EngineTuning& tuning, Measurement& measurement) {
+  if (job.ranks() == 1 || job.options().link_GBps || job.ranks_per_process() > 1) {
+    set_given_bound(job, job.ranks(), measurement);
+    return;
+  }
+  auto& survey = job.kept<LinkSurvey>("link survey",
+                                      [&] { return std::make_unique<LinkSurvey>(job, tuning); });
+  if (const auto pace = survey.pace_of(measurement.id.impl)) {
+    apply(*pace, "as probed", job.ranks(), measurement);
+  }
+}
+
+}  // namespace ringside

@@ -1,0 +1,9 @@
+#pragma once
+
+#include "collectives/link_probe.hpp"
+
+namespace ringside {
+
+std::unique_ptr<LinkProber> make_mpi_prober(Job& job, std::uint64_t most_bytes);
+
+}  // namespace ringside

@@ -1,0 +1,30 @@
+#include "collectives/gpu_backend.hpp"
+
+namespace ringside {
+
+std::unique_ptr<CollectiveEngine> make_gpu_ring_engine(const RankGroup&, std::size_t,
+                                                       const EngineTuning&) {
+  throw CaseUnavailable(needs_gpu);
+}
+
+std::unique_ptr<CollectiveEngine> make_direct_engine(const RankGroup&, std::size_t,
+                                                     const EngineTuning&) {
+  throw CaseUnavailable(needs_gpu);
+}
+
+std::unique_ptr<CollectiveEngine> make_nccl_engine(const RankGroup&, const std::string&,
+                                                   std::size_t, const EngineTuning&) {
+  throw CaseUnavailable(needs_gpu);
+}
+
+std::unique_ptr<LinkProber> make_peer_prober(Job&, std::uint64_t) {
+  throw CaseUnavailable(needs_gpu);
+}
+
+std::unique_ptr<LinkProber> make_nccl_prober(Job&, std::uint64_t) {
+  throw CaseUnavailable(needs_gpu);
+}
+
+std::unique_ptr<DataChecker> make_gpu_checker(StreamHandle) { throw CaseUnavailable(needs_gpu); }
+
+}  // namespace ringside

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "harness/job.hpp"
+
+namespace ringside {
+
+/// The ranks that run a collective together: all of a job's, or one group of a split. Inside it
+/// they are numbered from 0, in the job's order.
+class RankGroup {
+ public:
+  /// Collective over the job: the ranks of the processes that give the same `colour`.
+  RankGroup(Job& job, int colour, std::string name);
+
+  [[nodiscard]] Job& job() const { return *job_; }
+  [[nodiscard]] const Communicator& processes() const { return processes_; }
+  /// Unique in the job, for what Job::kept holds on the group's behalf.
+  [[nodiscard]] const std::string& name() const { return name_; }
+  [[nodiscard]] int ranks() const { return static_cast<int>(members_.size()); }
+  /// This process's first rank.
+  [[nodiscard]] int rank() const { return processes_.rank() * job_->ranks_per_process(); }
+  [[nodiscard]] std::span<const RankPlace> members() const { return members_; }
+  /// The most of the job's ranks that share one GPU.
+  [[nodiscard]] int most_ranks_on_a_gpu() const;
+
+ private:
+  Job* job_;
+  Communicator processes_;
+  std::string name_;
+  std::vector<RankPlace> members_;
+};
+
+/// Collective on first use.
+const RankGroup& whole_group(Job& job);
+
+/// The group's ranks in ring order. Each host's are together, so that it is entered once.
+class RingOrder {
+ public:
+  explicit RingOrder(std::span<const RankPlace> members);
+
+  [[nodiscard]] const std::vector<int>& ranks() const { return ranks_; }
+  [[nodiscard]] int position_of(int rank) const { return positions_[rank]; }
+  [[nodiscard]] int next(int rank) const { return after(rank, 1); }
+  [[nodiscard]] int previous(int rank) const { return after(rank, ranks_.size() - 1); }
+
+ private:
+  [[nodiscard]] int after(int rank, std::size_t places) const {
+    return ranks_[(position_of(rank) + places) % ranks_.size()];
+  }
+
+  std::vector<int> ranks_;
+  std::vector<int> positions_;
+};
+
+}  // namespace ringside

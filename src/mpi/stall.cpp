@@ -1,0 +1,43 @@
+#include "mpi/stall.hpp"
+
+#include <algorithm>
+#include <functional>
+
+namespace ringside {
+
+Culprits find_culprits(std::span<const Sighting> sightings, double quiet_since_s) {
+  const auto those = [&](const std::function<bool(const Sighting&)>& matches) {
+    std::vector<int> processes;
+    for (std::size_t i = 0; i < sightings.size(); ++i) {
+      if (matches(sightings[i])) processes.push_back(static_cast<int>(i));
+    }
+    return processes;
+  };
+
+  auto processes =
+      those([&](const auto& seen) { return seen.heard_s && *seen.heard_s < quiet_since_s; });
+  if (!processes.empty()) return {processes, "its heartbeat stopped"};
+
+  processes = those([](const auto& seen) { return seen.heard_s && !seen.waiting; });
+  if (!processes.empty() && (processes.size() < sightings.size() || sightings.size() == 1)) {
+    return {processes, "it is alive, but stuck in its own work"};
+  }
+
+  processes = those([](const auto& seen) { return !seen.heard_s; });
+  // If the reporter heard only itself, the channel may be at fault as well as any rank.
+  if (processes.size() == 1 && sightings.size() > 2) return {processes, "it sent no heartbeat"};
+  if (!processes.empty()) return {{}, "heartbeats do not get through between these hosts"};
+
+  // A fault inside a collective leaves some ranks a step behind through no fault of their own, so
+  // only a lone straggler counts.
+  const std::uint64_t least_steps =
+      std::min_element(sightings.begin(), sightings.end(), [](const auto& a, const auto& b) {
+        return a.steps < b.steps;
+      })->steps;
+  processes = those([&](const auto& seen) { return seen.steps == least_steps; });
+  if (processes.size() == 1)
+    return {processes, "the others are ahead of it; look at its links too"};
+  return {{}, "every rank is alive, so look at the network, at NCCL, or at --timeout"};
+}
+
+}  // namespace ringside

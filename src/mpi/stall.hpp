@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace ringside {
+
+/// The last that a reporter heard from a process.
+struct Sighting {
+  std::optional<double> heard_s;  ///< Unset if no heartbeat ever arrived.
+  std::uint64_t steps = 0;
+  bool waiting = false;
+  std::string phase;
+};
+
+struct Culprits {
+  std::vector<int> processes;  ///< Empty if the evidence singles nobody out.
+  std::string evidence;
+};
+
+/// Who holds up a stalled job. All survivors time out together, so the one to name is that whose
+/// heartbeat has stopped since `quiet_since_s`; failing that, the one that is not waiting for the
+/// others, or is behind them.
+Culprits find_culprits(std::span<const Sighting> sightings, double quiet_since_s);
+
+}  // namespace ringside

@@ -1,0 +1,242 @@
+#include "mpi/watchdog.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+#include <cstdio>
+#include <cstring>
+#include <random>
+
+#include "core/host_list.hpp"
+#include "core/text.hpp"
+#include "mpi/launcher.hpp"
+
+namespace ringside {
+namespace {
+
+// Together these keep the end of a stalled job within 10 s of its timeout.
+constexpr double deputy_delay_s = 1.5;
+constexpr double bystander_delay_s = 5;
+constexpr double last_acts_limit_s = 2.5;
+constexpr double main_thread_limit_s = 0.3;
+constexpr double abort_limit_s = 2;
+
+constexpr std::array stop_signals{SIGTERM, SIGINT, SIGUSR1};
+std::atomic<int> pending_signal = 0;
+
+void sleep_s(double duration_s) {
+  std::this_thread::sleep_for(std::chrono::duration<double>(duration_s));
+}
+
+/// A last act may hang, on a dead file server or inside NCCL, so it gets a thread to hang in.
+void run_last_acts_briefly(Progress& progress) {
+  const auto done = std::make_shared<std::atomic<bool>>(false);
+  std::thread([&progress, done] {
+    progress.run_last_acts();
+    std::fflush(stdout);
+    *done = true;
+  }).detach();
+  const double deadline_s = monotonic_s() + last_acts_limit_s;
+  while (!*done && monotonic_s() < deadline_s) sleep_s(0.01);
+}
+
+void exit_in(double delay_s, int status) {
+  std::thread([=] {
+    sleep_s(delay_s);
+    _exit(status);
+  }).detach();
+}
+
+JobSecret random_secret() {
+  std::random_device source;
+  std::uniform_int_distribution<std::uint64_t> any;
+  return {any(source), any(source)};
+}
+
+}  // namespace
+
+Watchdog::Watchdog(Progress& progress, double timeout_s, int ranks_per_process, Listener listener)
+    : progress_(&progress),
+      timeout_s_(timeout_s),
+      beat_period_s_(std::min(0.5, timeout_s / 10)),
+      ranks_per_process_(ranks_per_process),
+      listener_(std::move(listener)) {
+  channel_.process = launcher_rank().value_or(0);
+  channel_.deputy = 1;
+  struct sigaction action{};
+  action.sa_handler = [](int signal) { pending_signal = signal; };
+  action.sa_flags = SA_RESTART;
+  for (const int signal : stop_signals) sigaction(signal, &action, nullptr);
+  thread_ = std::thread([this] { watch(); });
+}
+
+Watchdog::~Watchdog() {
+  {
+    const std::lock_guard lock(mutex_);
+    stopping_ = true;
+  }
+  wake_.notify_one();
+  thread_.join();
+  for (const int signal : stop_signals) std::signal(signal, SIG_DFL);
+}
+
+void Watchdog::connect(const Communicator& world) {
+  in_mpi_ = true;
+  const std::string host = host_name();
+  const std::string first_host = world.broadcast_text(host);
+  const auto first_elsewhere =
+      static_cast<int>(world.min(host == first_host ? world.size() : world.rank()));
+  const bool one_host = first_elsewhere == world.size();
+  Channel channel{.process = world.rank(),
+                  .deputy = one_host ? std::min(1, world.size() - 1) : first_elsewhere};
+
+  const JobSecret secret = world.broadcast(random_secret());
+  world.agree([&] {
+    using enum HeartbeatSocket::Reach;
+    channel.socket = std::make_unique<HeartbeatSocket>(secret, one_host ? loopback : network);
+  });
+  const std::string all_hosts = world.broadcast_text(join(world.gather_text(host), "\n"));
+  const std::vector<std::string_view> hosts = split(all_hosts, '\n');
+  for (const int listener : {0, channel.deputy}) {
+    const std::string name(hosts.at(listener) == host ? "127.0.0.1" : hosts.at(listener));
+    const auto address = address_of(name, world.broadcast(channel.socket->port(), listener));
+    if (address) channel.listeners.push_back(*address);
+  }
+  if (world.is_root() || world.rank() == channel.deputy) {
+    channel.hosts.assign(hosts.begin(), hosts.end());
+    channel.sightings.resize(hosts.size());
+  }
+  const std::lock_guard lock(mutex_);
+  channel_ = std::move(channel);
+  beat(progress_->state(), false);
+}
+
+void Watchdog::watch() {
+  // The reporter of a large job must empty its socket often.
+  constexpr std::chrono::milliseconds nap(20);
+  std::unique_lock lock(mutex_);
+  std::uint64_t ticks = 0;
+  double moved_s = monotonic_s();
+  double awake_s = moved_s;
+  double beaten_s = 0;
+  while (!wake_.wait_for(lock, nap, [&] { return stopping_; })) {
+    if (const int signal = pending_signal) end_signalled(signal);
+    const double now_s = monotonic_s();
+    const Progress::State state = progress_->state();
+    // A process that was itself stopped knows nothing of that time, and must accuse nobody.
+    const bool was_stopped = now_s - awake_s > std::max(1.0, timeout_s_ / 2);
+    if (state.ticks != ticks || was_stopped) moved_s = now_s;
+    ticks = state.ticks;
+    awake_s = now_s;
+
+    if (now_s - beaten_s >= beat_period_s_) {
+      beat(state, false);
+      beaten_s = now_s;
+    }
+    listen(now_s);
+    if (now_s - moved_s > patience_s()) end_stalled(state, now_s);
+  }
+}
+
+void Watchdog::beat(const Progress::State& state, bool ending) const {
+  Heartbeat heartbeat{.steps = state.steps,
+                      .process = channel_.process,
+                      .waiting = state.waiting,
+                      .ending = ending};
+  state.phase.copy(heartbeat.phase.data(), heartbeat.phase.size() - 1);
+  for (const sockaddr_in& listener : channel_.listeners) channel_.socket->send(heartbeat, listener);
+}
+
+void Watchdog::listen(double now_s) {
+  if (channel_.sightings.empty()) return;
+  while (const auto heard = channel_.socket->receive()) {
+    if (static_cast<std::size_t>(heard->process) >= channel_.sightings.size()) continue;
+    channel_.sightings[heard->process] = {now_s, heard->steps, heard->waiting != 0,
+                                          heard->phase.data()};
+    another_reports_ = another_reports_ || heard->ending != 0;
+  }
+}
+
+double Watchdog::patience_s() const {
+  if (!another_reports_ && channel_.process == 0) return timeout_s_;
+  if (!another_reports_ && channel_.process == channel_.deputy) return timeout_s_ + deputy_delay_s;
+  return timeout_s_ + bystander_delay_s;
+}
+
+Finding Watchdog::describe_stall(const Progress::State& state, double now_s) {
+  Finding stall{.code = "stalled",
+                .severity = Severity::failure,
+                .advice = "Look at the named host's kernel log and GPUs, then run without it."};
+  const std::string lack = fmt::format("no progress for {:g} s in phase", timeout_s_);
+  if (channel_.sightings.empty() || another_reports_) {
+    stall.message =
+        fmt::format("stalled: {} '{}'; rank {} on {} gives up, and cannot tell why", lack,
+                    state.phase, channel_.process * ranks_per_process_, host_name());
+    return stall;
+  }
+  channel_.sightings[channel_.process] = {now_s, state.steps, state.waiting, state.phase};
+  const Culprits culprits =
+      find_culprits(channel_.sightings, now_s - std::min(timeout_s_ * 0.6, 5.0));
+  if (culprits.processes.empty()) {
+    stall.message = fmt::format("stalled: {} '{}'; {}", lack, state.phase, culprits.evidence);
+    return stall;
+  }
+  for (const int process : culprits.processes) stall.hosts.push_back(channel_.hosts[process]);
+  std::sort(stall.hosts.begin(), stall.hosts.end());
+  stall.hosts.erase(std::unique(stall.hosts.begin(), stall.hosts.end()), stall.hosts.end());
+
+  const int first = culprits.processes.front();
+  stall.code = "silent_rank";
+  stall.message = fmt::format("silent rank {} on {} ({}): {} '{}'", first * ranks_per_process_,
+                              channel_.hosts[first], culprits.evidence, lack, state.phase);
+  if (culprits.processes.size() > 1) {
+    stall.message += fmt::format("; {} are silent in all, on {}", culprits.processes.size(),
+                                 compress_host_list(stall.hosts));
+  }
+  return stall;
+}
+
+void Watchdog::end_stalled(const Progress::State& state, double now_s) {
+  constexpr int status = static_cast<int>(ExitStatus::stalled);
+  exit_in(last_acts_limit_s + abort_limit_s, status);
+  progress_->halt();
+  for (int copy = 0; copy < 3; ++copy) beat(state, true);
+  listener_(describe_stall(state, now_s));
+  run_last_acts_briefly(*progress_);
+  if (in_mpi_) {
+    progress_->request_abort(status);
+    sleep_s(main_thread_limit_s);
+    // The main thread is stuck inside a library. MPI does not promise that this thread may call
+    // it, but only an abort makes srun report this status, and the exit above backs it up.
+    MPI_Abort(MPI_COMM_WORLD, status);
+  }
+  _exit(status);
+}
+
+void Watchdog::end_signalled(int signal) {
+  const int status = 128 + signal;
+  exit_in(last_acts_limit_s + abort_limit_s, status);
+  progress_->halt();
+  if (channel_.process == 0) {
+    listener_({.code = "interrupted",
+               .severity = Severity::warning,
+               .message = fmt::format("stopped by signal {} ({}) in phase '{}'", signal,
+                                      strsignal(signal), progress_->state().phase),
+               .advice = "If the time limit did it, ask for more time or a smaller suite."});
+  }
+  run_last_acts_briefly(*progress_);
+  // The launcher kills the rest when one leaves, and process 0 may still be saving.
+  if (channel_.process != 0) sleep_s(1);
+  _exit(status);
+}
+
+void abort_job(Progress& progress, ExitStatus status) {
+  exit_in(last_acts_limit_s + abort_limit_s, static_cast<int>(status));
+  run_last_acts_briefly(progress);
+  MPI_Abort(MPI_COMM_WORLD, static_cast<int>(status));
+  _exit(static_cast<int>(status));
+}
+
+}  // namespace ringside
