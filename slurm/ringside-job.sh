@@ -88,7 +88,7 @@ inspect() {
 # Runs a command in the background and waits for it, since bash holds back signals until a
 # command in the foreground ends. On a signal, the ranks are told to save and leave.
 attend() {
-  "$@" &
+  { trap : TERM && "$@"; } & # Slurm's SIGTERM must not end the wait before the ranks have saved.
   local child=$!
   while kill -0 $child 2>/dev/null; do wait $child; done
   wait $child
