@@ -1,0 +1,113 @@
+#include <array>
+#include <deque>
+#include <optional>
+#include <utility>
+
+#include "harness/host_arrays.hpp"
+#include "overlap/ddp/step_arrays.hpp"
+
+namespace ringside::overlap {
+namespace {
+
+/// One thread serves both queues. Non-blocking MPI moves only when it is called, so the products
+/// stop every few tens of microseconds to call it, and the network works in between.
+class HostQueues : public StepQueues {
+ public:
+  HostQueues(const Job& job, CollectiveEngine* engine) : job_(&job), engine_(engine) {}
+
+  void compute(const char* stage, int index, const std::function<void()>& work) override {
+    const double start_s = monotonic_s();
+    work();
+    note(stage, index, start_s);
+    job_->progress().tick();
+    advance();
+  }
+
+  void backward(const LayerArrays& layer) override {
+    const auto [inputs, outputs] = layer.shape;
+    for (std::size_t token = 0; token < layer.tokens; ++token) {
+      combine_rows(layer.output_gradient + token * outputs, 1, layer.weights, outputs, inputs,
+                   layer.input_gradient + token * inputs);
+    }
+    for (std::size_t output = 0; output < outputs; ++output) {
+      combine_rows(layer.output_gradient + output, outputs, layer.input, layer.tokens, inputs,
+                   layer.weight_gradient + output * inputs);
+    }
+  }
+
+  void communicate(int index, const CollectiveCall& call) override {
+    waiting_.emplace_back(index, call);
+    advance();
+  }
+
+  void join() override {
+    job_->world().wait_until([this] { return advance(); });
+  }
+
+  void begin_trace() override { origin_s_ = monotonic_s(); }
+  std::vector<StageSpan> end_trace() override {
+    origin_s_.reset();
+    return std::exchange(spans_, {});
+  }
+
+ private:
+  static constexpr std::size_t products_between_calls = 200'000;
+
+  /// One row of a matrix product: the rows of `matrix`, weighted by every `step`th of `factors`.
+  template <typename Result>
+  void combine_rows(const Bf16* factors, std::size_t step, const Bf16* matrix, std::size_t rows,
+                    std::size_t columns, Result* result) {
+    for (std::size_t first = 0; first < columns; first += width_unit) {
+      std::array<float, width_unit> sums{};
+      for (std::size_t row = 0; row < rows; ++row) {
+        const float factor = factors[row * step];
+        const Bf16* const values = matrix + row * columns + first;
+        for (int k = 0; k < width_unit; ++k) sums[k] += factor * values[k];
+      }
+      for (int k = 0; k < width_unit; ++k) result[first + k] = static_cast<Result>(sums[k]);
+    }
+    products_ += rows * columns;
+    if (products_ < products_between_calls) return;
+    products_ = 0;
+    job_->progress().tick();
+    advance();
+  }
+
+  /// Runs the calls one at a time, as a stream would. True if none is left.
+  bool advance() {
+    while (!waiting_.empty()) {
+      const auto& [index, call] = waiting_.front();
+      if (!started_s_) {
+        started_s_ = monotonic_s();
+        engine_->start(call, job_->stream());
+      }
+      if (!engine_->advance()) return false;
+      note(name_of(call.collective), index, *std::exchange(started_s_, std::nullopt));
+      waiting_.pop_front();
+    }
+    return true;
+  }
+
+  void note(std::string_view stage, int index, double start_s) {
+    if (!origin_s_) return;
+    spans_.push_back({std::string(stage), index, (start_s - *origin_s_) * 1e6,
+                      (monotonic_s() - *origin_s_) * 1e6});
+  }
+
+  const Job* job_;
+  CollectiveEngine* engine_;
+  std::deque<std::pair<int, CollectiveCall>> waiting_;
+  std::optional<double> started_s_;  ///< When the first of `waiting_` began, if it has.
+  std::size_t products_ = 0;
+  std::optional<double> origin_s_;
+  std::vector<StageSpan> spans_;
+};
+
+}  // namespace
+
+StepBackEnd make_host_back_end(Job& job, const DdpSpec& spec, CollectiveEngine* engine) {
+  return {std::make_unique<StepArraysOn<HostArrays>>(job, spec, engine),
+          std::make_unique<HostQueues>(job, engine)};
+}
+
+}  // namespace ringside::overlap

@@ -1,0 +1,47 @@
+#pragma once
+
+// The workloads that cross the bus between host and GPU. They move 32-bit words, so every size is a
+// multiple of 4 bytes.
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+
+#include "harness/workload.hpp"
+
+namespace ringside {
+class Job;
+}
+
+namespace ringside::overlap {
+
+enum class Direction { to_device, to_host, both };
+enum class HostMemory { pageable, pinned };
+
+struct CopySpec {
+  Direction direction = Direction::to_device;
+  HostMemory memory = HostMemory::pinned;
+  std::uint64_t bytes = 0;  ///< In each direction.
+  /// If set, only this one of each host's ranks copies.
+  std::optional<int> local_rank;
+};
+
+std::unique_ptr<Workload> make_copy(Job& job, const CopySpec& spec);
+
+struct PipelineSpec {
+  HostMemory memory = HostMemory::pinned;
+  bool as_graph = false;
+  std::uint64_t bytes = 0;
+  int chunks = 1;
+  int streams = 1;  ///< Each has one buffer on the GPU, which its chunks use in turn.
+  /// The compute's time alone over that of both pinned copies at once.
+  double compute_ratio = 1;
+};
+
+/// Copies each chunk in, applies `rounds` of arithmetic to each word, and copies it out.
+std::unique_ptr<Workload> make_pipeline(Job& job, const PipelineSpec& spec, int rounds);
+
+/// The pipeline's compute stage alone, on `bytes` that are already on the GPU.
+std::unique_ptr<Workload> make_pipeline_compute(Job& job, std::uint64_t bytes, int rounds);
+
+}  // namespace ringside::overlap
