@@ -59,7 +59,7 @@ std::string impl_of(const PipelineSpec& spec) {
 }
 
 /// One pipeline's case, and how it is judged.
-struct Pipeline {
+struct PipelineCase {
   PipelineSpec spec;
   std::shared_ptr<ComputeScale> scale;
 
@@ -120,7 +120,7 @@ struct Pipeline {
     metrics[metric::predicted_us] = predict_pipeline_us(chunk, spec.chunks, spec.streams);
     if (spec.streams == 1) return;
 
-    const Pipeline serial{
+    const PipelineCase serial{
         {.bytes = spec.bytes, .chunks = usual_chunks, .compute_ratio = spec.compute_ratio}, scale};
     measurement.notes[note::baseline] = "serial";
     metrics[metric::speedup] = bench.reference(serial.as_case()).time_us / measurement.time_us;
@@ -189,7 +189,7 @@ std::vector<Case> pipeline_cases(const CasePlan& plan, const PipelineChoices& ch
         for (const int streams : sweep.streams) {
           const PipelineSpec overlapped{HostMemory::pinned, false, bytes, chunks, streams, ratio};
           for (const PipelineSpec& spec : variants_of(overlapped, sweep)) {
-            Case next = Pipeline{spec, scale}.as_case();
+            Case next = PipelineCase{spec, scale}.as_case();
             if (listed.insert(next.id).second) cases.push_back(std::move(next));
           }
         }

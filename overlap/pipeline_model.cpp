@@ -8,7 +8,7 @@
 namespace ringside::overlap {
 namespace {
 
-struct Stage {
+struct StageProgress {
   int done = 0;     ///< Chunks.
   double left = 1;  ///< The share of the next chunk that remains.
   bool is_busy = false;
@@ -23,7 +23,7 @@ double pipeline_bound_us(const StageTimes& whole, int buffers) {
 }
 
 double predict_pipeline_us(const StageTimes& chunk, int chunks, int buffers) {
-  std::array<Stage, 3> stages;
+  std::array<StageProgress, 3> stages;
   auto& [in, compute, out] = stages;
   double now_us = 0;
   while (out.done < chunks) {
@@ -36,11 +36,11 @@ double predict_pipeline_us(const StageTimes& chunk, int chunks, int buffers) {
     out.chunk_us = std::max(chunk.out_us, shared_us);
 
     double step_us = std::numeric_limits<double>::infinity();
-    for (const Stage& stage : stages) {
+    for (const StageProgress& stage : stages) {
       if (stage.is_busy) step_us = std::min(step_us, stage.left * stage.chunk_us);
     }
     now_us += step_us;
-    for (Stage& stage : stages) {
+    for (StageProgress& stage : stages) {
       if (!stage.is_busy) continue;
       if (stage.left * stage.chunk_us > step_us) {
         stage.left -= step_us / stage.chunk_us;

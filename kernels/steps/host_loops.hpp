@@ -10,7 +10,7 @@
 namespace ringside::steps {
 
 struct HostUnit {
-  template <int width, typename T>
+  template <int width, bool is_reused = false, typename T>
   static void load(const T* source, float* values) {
     for (int k = 0; k < width; ++k) values[k] = source[k];
   }
@@ -33,14 +33,7 @@ class HostLoops {
   void map(const TensorSizes& sizes, Rule formula, const Operands&... operands) const {
     if (!formula.begin()) return;
     for (int tensor = 0; tensor < sizes.tensors; ++tensor) {
-      const std::size_t count = sizes[tensor].count;
-      std::size_t i = 0;
-      if ((operands.allows(tensor, Run::width) && ...)) {
-        for (; i + Run::width <= count; i += Run::width) {
-          evaluate(Run{tensor, i}, formula, operands...);
-        }
-      }
-      for (; i < count; ++i) evaluate(One{tensor, i}, formula, operands...);
+      map_tensor(sizes[tensor].count, formula, in_tensor(operands, tensor)...);
     }
   }
 
@@ -51,7 +44,7 @@ class HostLoops {
     for (int tensor = 0; tensor < sizes.tensors; ++tensor) {
       for (std::size_t i = 0; i < sizes[tensor].count; ++i) {
         float term = 0;
-        evaluate(One{tensor, i}, formula, source, Sums{{}, &term});
+        evaluate(One{i}, formula, in_tensor(source, tensor), Sums{{}, &term});
         total += term;
       }
     }
@@ -64,7 +57,7 @@ class HostLoops {
     std::vector<float> totals(columns);
     const auto in_runs_of = [&]<typename Where>(Where /*kind*/) {
       for (std::size_t i = 0; i < rows * columns; i += Where::width) {
-        evaluate(Where{0, i}, formula, operands..., Sums{{}, &totals[i % columns]});
+        evaluate(Where{i}, formula, operands..., Sums{{}, &totals[i % columns]});
       }
     };
     if (columns % Run::width == 0) {
@@ -78,6 +71,15 @@ class HostLoops {
  private:
   using Run = Lanes<HostUnit, Dropout::draws_per_block, 1>;
   using One = Lanes<HostUnit, 1, 1>;
+
+  template <typename Rule, typename... Operands>
+  static void map_tensor(std::size_t count, const Rule& formula, const Operands&... operands) {
+    std::size_t i = 0;
+    if ((operands.allows(Run::width) && ...)) {
+      for (; i + Run::width <= count; i += Run::width) evaluate(Run{i}, formula, operands...);
+    }
+    for (; i < count; ++i) evaluate(One{i}, formula, operands...);
+  }
 };
 
 }  // namespace ringside::steps

@@ -69,7 +69,6 @@ struct Lanes {
   static constexpr int packs = run_count;
   static constexpr int count = width * packs;
 
-  int tensor = 0;
   std::size_t first = 0;  ///< A multiple of `width`.
   std::size_t stride = 0;
 
@@ -83,10 +82,8 @@ struct Operand {
   static constexpr int element_bytes = 0;  ///< In memory.
   static constexpr int bytes_moved = 0;    ///< For each element.
 
-  /// Whether runs of `width` elements of this tensor can be moved whole.
-  [[nodiscard]] RINGSIDE_HOST_DEVICE bool allows(int /*tensor*/, int /*width*/) const {
-    return true;
-  }
+  /// Whether runs of `width` elements can be moved whole.
+  [[nodiscard]] RINGSIDE_HOST_DEVICE bool allows(int /*width*/) const { return true; }
   template <typename Where>
   RINGSIDE_HOST_DEVICE void load(const Where& /*lanes*/, float* /*values*/) const {}
   template <typename Where>
@@ -98,6 +95,7 @@ RINGSIDE_HOST_DEVICE bool is_aligned(const T* start, int width) {
   return reinterpret_cast<std::uintptr_t>(start) % (width * sizeof(T)) == 0;
 }
 
+/// Loads and stores its first tensor: `in_tensor` makes any other the first.
 template <typename T, bool reads, bool writes>
 struct Array {
   static constexpr int element_bytes = sizeof(T);
@@ -105,26 +103,34 @@ struct Array {
 
   TensorList<T> tensors;
 
-  [[nodiscard]] RINGSIDE_HOST_DEVICE bool allows(int tensor, int width) const {
-    return is_aligned(tensors[tensor], width);
+  [[nodiscard]] RINGSIDE_HOST_DEVICE bool allows(int width) const {
+    return is_aligned(tensors.first, width);
   }
   template <typename Where>
   RINGSIDE_HOST_DEVICE void load(const Where& lanes, float* values) const {
-    const T* const start = tensors[lanes.tensor];
     for (int pack = 0; reads && pack < Where::packs; ++pack) {
-      Where::Unit::template load<Where::width>(start + lanes.start(pack),
+      Where::Unit::template load<Where::width>(tensors.first + lanes.start(pack),
                                                values + pack * Where::width);
     }
   }
   template <typename Where>
   RINGSIDE_HOST_DEVICE void store(const Where& lanes, const float* values) const {
-    T* const start = tensors[lanes.tensor];
     for (int pack = 0; writes && pack < Where::packs; ++pack) {
-      Where::Unit::template store<Where::width>(start + lanes.start(pack),
+      Where::Unit::template store<Where::width>(tensors.first + lanes.start(pack),
                                                 values + pack * Where::width);
     }
   }
 };
+
+template <typename T, bool reads, bool writes>
+RINGSIDE_HOST_DEVICE Array<T, reads, writes> in_tensor(const Array<T, reads, writes>& array,
+                                                       int tensor) {
+  return {{array.tensors[tensor]}};
+}
+template <typename Other>
+RINGSIDE_HOST_DEVICE Other in_tensor(const Other& operand, int /*tensor*/) {
+  return operand;
+}
 
 template <typename T>
 Array<T, true, false> reading(TensorList<T> tensors) {
@@ -144,16 +150,16 @@ struct Bias : Operand {
   const Bf16* row;
   std::size_t columns;
 
-  [[nodiscard]] RINGSIDE_HOST_DEVICE bool allows(int /*tensor*/, int width) const {
+  [[nodiscard]] RINGSIDE_HOST_DEVICE bool allows(int width) const {
     return columns % width == 0 && is_aligned(row, width);
   }
   template <typename Where>
   RINGSIDE_HOST_DEVICE void load(const Where& lanes, float* values) const {
     for (int pack = 0; pack < Where::packs; ++pack) {
-      // Counted in runs, both numbers fit 32 bits, where division is far cheaper.
+      // Counted in runs, both numbers mostly fit 32 bits, where division is far cheaper.
       const std::size_t run = lanes.start(pack) / Where::width % (columns / Where::width);
-      Where::Unit::template load<Where::width>(row + run * Where::width,
-                                               values + pack * Where::width);
+      Where::Unit::template load<Where::width, true>(row + run * Where::width,
+                                                     values + pack * Where::width);
     }
   }
 };

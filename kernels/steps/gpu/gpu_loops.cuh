@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cub/block/block_reduce.cuh>
+#include <type_traits>
 
 #include "cuda/gpu/grid.cuh"
 #include "cuda/gpu/memory.hpp"
@@ -10,33 +11,48 @@
 
 namespace ringside::steps {
 
+/// Accesses are spelled out as vectors, since the compiler splits some that it is free to choose.
+/// What is read once goes past L1, which then keeps the bias and the tensors' tables.
 struct GpuUnit {
-  template <typename T, int count>
-  struct alignas(count * sizeof(T)) Pack {
-    T at[count];
-  };
+  template <int count>
+  using Words =
+      std::conditional_t<count == 1, unsigned, std::conditional_t<count == 2, uint2, uint4>>;
 
-  template <int width>
+  template <int count, bool is_reused>
+  static __device__ void load_words(const void* source, void* words) {
+    static_assert(count <= 4);
+    const auto* const vector = static_cast<const Words<count>*>(source);
+    const Words<count> loaded = is_reused ? __ldg(vector) : __ldcg(vector);
+    memcpy(words, &loaded, sizeof loaded);
+  }
+  template <int count>
+  static __device__ void store_words(void* target, const void* words) {
+    for (int k = 0; k < divide_up(count, 4); ++k) {
+      Words<count> vector;
+      memcpy(&vector, static_cast<const unsigned*>(words) + 4 * k, sizeof vector);
+      __stcg(static_cast<Words<count>*>(target) + k, vector);
+    }
+  }
+
+  template <int width, bool is_reused = false>
   static __device__ void load(const float* source, float* values) {
-    const auto pack = *reinterpret_cast<const Pack<float, width>*>(source);
-    for (int k = 0; k < width; ++k) values[k] = pack.at[k];
+    load_words<width, is_reused>(source, values);
   }
   template <int width>
   static __device__ void store(float* target, const float* values) {
-    Pack<float, width> pack;
-    for (int k = 0; k < width; ++k) pack.at[k] = values[k];
-    *reinterpret_cast<Pack<float, width>*>(target) = pack;
+    store_words<width>(target, values);
   }
 
-  template <int width>
+  template <int width, bool is_reused = false>
   static __device__ void load(const Bf16* source, float* values) {
     if constexpr (width == 1) {
       *values = *source;
     } else {
-      const auto pairs = *reinterpret_cast<const Pack<unsigned, width / 2>*>(source);
+      unsigned pairs[width / 2];
+      load_words<width / 2, is_reused>(source, pairs);
       for (int k = 0; k < width; k += 2) {
-        values[k] = __uint_as_float(pairs.at[k / 2] << 16U);
-        values[k + 1] = __uint_as_float(pairs.at[k / 2] & 0xffff0000U);
+        values[k] = __uint_as_float(pairs[k / 2] << 16U);
+        values[k + 1] = __uint_as_float(pairs[k / 2] & 0xffff0000U);
       }
     }
   }
@@ -45,13 +61,13 @@ struct GpuUnit {
     if constexpr (width == 1) {
       *target = Bf16(*values);
     } else {
-      Pack<unsigned, width / 2> pairs;
+      unsigned pairs[width / 2];
       for (int k = 0; k < width; k += 2) {
         asm("cvt.rn.bf16x2.f32 %0, %1, %2;"
-            : "=r"(pairs.at[k / 2])
+            : "=r"(pairs[k / 2])
             : "f"(values[k + 1]), "f"(values[k]));
       }
-      *reinterpret_cast<Pack<unsigned, width / 2>*>(target) = pairs;
+      store_words<width / 2>(target, pairs);
     }
   }
 
@@ -72,25 +88,32 @@ struct TileShape {
   static constexpr int threads = tile_elements / Wide::count;
 };
 
-/// A tensor's last tile, and every tile of one that is not aligned, go an element at a time.
+/// The tile that starts at element `first` of a tensor of `count`. The last tile, and every tile of
+/// a tensor that is not aligned, go an element at a time.
+template <typename Shape, typename Rule, typename... Operands>
+__device__ __forceinline__ void evaluate_from(std::size_t first, std::size_t count,
+                                              const Rule& formula, const Operands&... operands) {
+  const std::size_t end = first + tile_elements;
+  if (end <= count && (operands.allows(Shape::width) & ...)) {
+    const typename Shape::Wide lanes{first + threadIdx.x * Shape::width,
+                                     Shape::threads * Shape::width};
+    evaluate(lanes, formula, operands...);
+    return;
+  }
+#pragma unroll 1
+  for (std::size_t i = first + threadIdx.x; i < end && i < count; i += Shape::threads) {
+    evaluate(OneLane{i}, formula, operands...);
+  }
+}
+
 template <typename Shape, typename Rule, typename... Operands>
 __device__ __forceinline__ void evaluate_tile(const TensorSizes& sizes, std::size_t tile,
                                               const Rule& formula, const Operands&... operands) {
   const int tensor =
       last_that(sizes.tensors, [&](int index) { return sizes.table[index].first_tile <= tile; });
   const TensorExtent extent = sizes[tensor];
-  const std::size_t first = (tile - extent.first_tile) * tile_elements;
-  const std::size_t end = first + tile_elements;
-  if (end <= extent.count && (operands.allows(tensor, Shape::width) & ...)) {
-    const typename Shape::Wide lanes{tensor, first + threadIdx.x * Shape::width,
-                                     Shape::threads * Shape::width};
-    evaluate(lanes, formula, operands...);
-    return;
-  }
-#pragma unroll 1
-  for (std::size_t i = first + threadIdx.x; i < end && i < extent.count; i += Shape::threads) {
-    evaluate(OneLane{tensor, i}, formula, operands...);
-  }
+  evaluate_from<Shape>((tile - extent.first_tile) * tile_elements, extent.count, formula,
+                       in_tensor(operands, tensor)...);
 }
 
 /// One block for each tile of each tensor. Blocks start in order, so memory is swept in order.
@@ -157,11 +180,11 @@ __global__ void __launch_bounds__(column_threads)
   std::size_t i = place;
 #pragma unroll 1
   for (; width > 1 && i + (packs - 1) * band < count; i += packs * band) {
-    evaluate(Lanes<GpuUnit, width, packs>{0, i, band}, formula, operands..., Sums{{}, sums});
+    evaluate(Lanes<GpuUnit, width, packs>{i, band}, formula, operands..., Sums{{}, sums});
   }
 #pragma unroll 1
   for (; i < count; i += band) {
-    evaluate(Lanes<GpuUnit, width, 1>{0, i}, formula, operands..., Sums{{}, sums});
+    evaluate(Lanes<GpuUnit, width, 1>{i}, formula, operands..., Sums{{}, sums});
   }
   GpuUnit::store<width>(band_sums + place, sums);
 }
@@ -221,7 +244,7 @@ class GpuLoops {
   void sum_columns(std::size_t rows, std::size_t columns, Bf16* sums, const Rule& formula,
                    const Operands&... operands) {
     constexpr int width = TileShape<Operands...>::width;
-    if (columns % width == 0 && (operands.allows(0, width) && ...)) {
+    if (columns % width == 0 && (operands.allows(width) && ...)) {
       sum_in_bands<width>(rows, columns, sums, formula, operands...);
     } else {
       sum_in_bands<1>(rows, columns, sums, formula, operands...);
