@@ -8,7 +8,10 @@ namespace ringside {
 
 /// The brief `doctor` around every measuring command. Both calls are collective; they record facts
 /// and findings, and say what is wrong.
-inline void inspect_before(Job& /*job*/, const std::string& /*sysfs_root*/) {}
-inline void inspect_after(Job& /*job*/, const std::string& /*sysfs_root*/) {}
+void inspect_before(Job& job, const std::string& sysfs_root);
+void inspect_after(Job& job, const std::string& sysfs_root);
+
+/// `doctor`'s own, which records facts alone. It watches the error counters for `watch_s`.
+void inspect_thoroughly(Job& job, const std::string& sysfs_root, double watch_s);
 
 }  // namespace ringside

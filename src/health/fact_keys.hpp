@@ -22,6 +22,7 @@ inline constexpr const char* kernel_log = "kernel_log";          ///< The one th
 inline constexpr const char* mpi_version = "mpi_version";
 inline constexpr const char* ringside_version = "ringside_version";
 inline constexpr const char* launcher_tasks = "launcher_tasks";  ///< If not MPI's world size.
+inline constexpr const char* hung_for_s = "hung_for_s";          ///< If the health check gave up.
 inline constexpr const char* nccl_version = "nccl_version";
 inline constexpr const char* nccl_library = "nccl_library";
 inline constexpr const char* nccl_conf = "nccl_conf";
@@ -35,7 +36,7 @@ inline constexpr const char* unset_setting = "(unset)";  ///< The value for one 
 // Of a process: "rank3".
 inline constexpr const char* cpus = "cpus";  ///< As "0-7,64-71". Of a GPU: those near it.
 inline constexpr const char* bound_to_one_core = "bound_to_one_core";
-inline constexpr const char* hidden_peers = "hidden_peers";
+inline constexpr const char* hidden_peers = "hidden_peers";  ///< From "CUDA", or "all".
 
 // Of a GPU ("gpu0", numbered in the order of PCI addresses) or of an adapter's port ("mlx5_0", or
 // "mlx4_0:2" if the adapter has several).
@@ -65,6 +66,8 @@ inline constexpr const char* row_remapping = "row_remapping";  ///< "pending" or
 inline constexpr const char* xid_errors = "xid_errors";        ///< Counters, by Xid number.
 inline constexpr const char* xid_errors_after = "xid_errors_after";
 inline constexpr const char* last_xid = "last_xid";
+inline constexpr const char* self_test = "self_test";  ///< "passed", or what happened instead.
+inline constexpr const char* copy_GBps = "copy_GBps";  ///< In that test.
 
 // Of a port.
 inline constexpr const char* guid = "guid";

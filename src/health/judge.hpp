@@ -15,7 +15,7 @@ struct Declared {
   std::optional<int> adapters;
   std::optional<double> adapter_rate_Gbps;
   bool share_gpu = false;
-  /// Codes and parts, whose findings become mere information.
+  /// Codes, parts and "code:part", whose findings become mere information.
   std::vector<std::string> ignored;
 
   /// Leaves alone the entries that this has no value for.
@@ -26,13 +26,16 @@ struct Declared {
 /// The findings about the launch and the hosts, as they were before the run.
 std::vector<Finding> findings_before(const Run& run);
 
-/// The findings that only a run can show: errors that rose, and the network that NCCL chose.
-std::vector<Finding> findings_after(const Run& run);
-
 /// `doctor`'s verdict on a run of any command. The weightiest findings come first.
 Judgement judge_health(const Run& run);
 
-/// `soak`'s verdict, from the run's readings and the findings that it recorded.
+/// Sets the findings of a `retest`, in which a failure stands only if `first` holds it too.
+void keep_confirmed(const std::vector<Finding>& first, Run& retest);
+
+/// Drift, stalls, throttling and slow GPUs, from a soak's readings and measurements.
+std::vector<Finding> soak_findings(const Run& run);
+
+/// `soak`'s verdict, from those and the findings that the run recorded.
 Judgement judge_soak(const Run& run);
 
 }  // namespace ringside

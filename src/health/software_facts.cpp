@@ -1,0 +1,56 @@
+#include "health/software_facts.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "core/settings.hpp"
+#include "core/text.hpp"
+#include "health/fact_keys.hpp"
+#include "health/sysfs.hpp"
+
+namespace ringside {
+namespace {
+
+/// Launchers and wrappers give each process or host its own.
+bool is_meant_to_differ(std::string_view name) {
+  constexpr std::array prefixes{"CUDA_VISIBLE_DEVICES", "CUDA_MPS_",         "CUDA_CACHE_PATH",
+                                "NCCL_HOSTID",          "NCCL_TESTS_DEVICE", "NCCL_DEBUG_FILE"};
+  return name.ends_with("_DUMP_FILE") || name.ends_with("_backing_directory") ||
+         std::any_of(prefixes.begin(), prefixes.end(),
+                     [&](const char* prefix) { return name.starts_with(prefix); });
+}
+
+}  // namespace
+
+std::string nccl_conf_text() {
+  const std::string own_file =
+      environment_value("NCCL_CONF_FILE")
+          .value_or(environment_value("HOME").value_or("") + "/.nccl.conf");
+  TextByName settings;
+  // NCCL keeps the first value that it reads.
+  for (const std::string& path : {own_file, std::string("/etc/nccl.conf")}) {
+    const std::string text = read_attribute(path).value_or("");
+    for (const std::string_view line : split(text, '\n')) {
+      const auto equals = line.find('=');
+      if (equals == std::string_view::npos || !is_recorded_setting(line.substr(0, equals)))
+        continue;
+      settings.emplace(line.substr(0, equals), trim(line.substr(equals + 1)));
+    }
+  }
+  std::vector<std::string> pieces;
+  for (const auto& [name, value] : settings) pieces.emplace_back(name + '=') += value;
+  return pieces.empty() ? "none" : join(pieces, " ");
+}
+
+void add_differing_settings(const FactWriter& out, const TextByName& own,
+                            const TextByName& at_rank_0) {
+  TextByName all = own;
+  for (const auto& [name, value] : at_rank_0) all.try_emplace(name, fact_key::unset_setting);
+  for (const auto& [name, value] : all) {
+    const auto first = at_rank_0.find(name);
+    if (is_meant_to_differ(name) || (first != at_rank_0.end() && first->second == value)) continue;
+    out.facts->push_back({out.host, out.subject, fact_key::setting_prefix + name, value});
+  }
+}
+
+}  // namespace ringside
