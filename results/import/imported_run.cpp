@@ -1,0 +1,235 @@
+#include "results/import/imported_run.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <unordered_map>
+
+#include "core/text.hpp"
+#include "core/units.hpp"
+#include "results/import/words.hpp"
+#include "results/show/wording.hpp"
+
+namespace ringside::logs {
+namespace {
+
+constexpr const char* time_rounded_note = "time_rounded";
+
+std::vector<RankPlace> placement_of(std::vector<Device> devices) {
+  std::ranges::stable_sort(devices, {}, &Device::rank);
+  std::vector<RankPlace> placement;
+  std::unordered_map<const std::string*, int> ranks_on_host;
+  for (const Device& device : devices) {
+    if (!placement.empty() && placement.back().rank == device.rank) continue;
+    placement.push_back({.rank = device.rank,
+                         .host = *device.host,
+                         .local_rank = ranks_on_host[device.host]++,
+                         .pid = device.pid,
+                         .device = device.index,
+                         .gpu_name = *device.name,
+                         .pci_bus_id = *device.bus_id});
+  }
+  return placement;
+}
+
+/// Only a whole bus id tells GPUs apart: old logs print one byte of it. Only neighbours count,
+/// because containers on different nodes may have the same host name.
+bool ranks_share_a_gpu(const std::vector<RankPlace>& placement) {
+  const auto same_gpu = [](const RankPlace& one, const RankPlace& next) {
+    return one.host == next.host && one.pci_bus_id == next.pci_bus_id &&
+           one.device == next.device && contains(one.pci_bus_id, ":");
+  };
+  return std::ranges::adjacent_find(placement, same_gpu) != placement.end();
+}
+
+/// The old `error` column is judged by the footer. Without one, only an error far beyond the
+/// rounding of a wide type counts.
+bool is_wrong(const PrintedRun& printed, const Row& row, const Half& half) {
+  if (!row.check_is_error) return half.check > 0;
+  if (printed.out_of_bounds == false || !(half.check > 0.1)) return false;
+  const auto type = data_type_named(printed.kinds[row.kind].dtype);
+  return type && element_bytes(*type) >= 4;
+}
+
+std::optional<std::uint64_t> wrong_count(const PrintedRun& printed, const Row& row,
+                                         const Half& half) {
+  if (std::isnan(half.check)) return std::nullopt;
+  if (!row.check_is_error) return static_cast<std::uint64_t>(std::ceil(std::min(half.check, 1e19)));
+  if (half.check == 0 || printed.out_of_bounds == false) return 0;
+  return std::nullopt;
+}
+
+std::optional<Finding> wrong_data_finding(const PrintedRun& printed) {
+  const auto first = std::ranges::find_if(printed.rows, [&](const Row& row) {
+    return row.marked_wrong || is_wrong(printed, row, row.halves[0]) ||
+           is_wrong(printed, row, row.halves[1]);
+  });
+  const bool in_row = first != printed.rows.end();
+  if (!in_row && printed.out_of_bounds != true && !printed.wrong_in_unread_row) return std::nullopt;
+  return Finding{
+      "wrong_data", Severity::failure,
+      in_row ? fmt::format("The log reports wrong data, first at {}.", format_bytes(first->bytes))
+             : "The log reports wrong data.",
+      "Do not train on these hosts until the cause is found. Run the collective again "
+      "on halves of them."};
+}
+
+std::string quoted(const Quote& quote) {
+  return fmt::format("line {}: {}", quote.line, in_quotes(quote.text));
+}
+
+void add_damage_findings(const PrintedRun& printed, std::vector<Finding>& findings) {
+  if (!printed.complete) {
+    const std::string where =
+        printed.rows.empty()
+            ? "before its first row"
+            : fmt::format("after its row of {}", format_bytes(printed.rows.back().bytes));
+    findings.push_back({"log_cut_off", Severity::warning,
+                        fmt::format("The run ends {}, with no 'Avg bus bandwidth' line.", where),
+                        "It crashed or was stopped, or the log was not copied whole."});
+  }
+  if (printed.first_error) {
+    findings.push_back(
+        {"log_error", Severity::warning,
+         fmt::format("The run's first error is on {}.", quoted(*printed.first_error))});
+  }
+  if (printed.first_unread_row) {
+    findings.push_back(
+        {"log_rows_unread", Severity::warning,
+         fmt::format(
+             "{} cut or garbled, and left out. The first is on {}.",
+             printed.unread_rows == 1 ? "1 row is" : counted(printed.unread_rows, "row") + " are",
+             quoted(*printed.first_unread_row)),
+         "Import the log as it was written. NCCL_DEBUG_FILE keeps debug lines out "
+         "of the table."});
+  }
+  if (printed.header_repeated || std::ranges::count(printed.devices, 0, &Device::rank) > 1) {
+    findings.push_back({"log_header_repeated", Severity::warning,
+                        "The header was printed more than once: several processes each ran as "
+                        "rank 0, or an earlier start ended without a word.",
+                        "Build nccl-tests with MPI=1, and give srun --mpi=pmix."});
+  }
+  if (printed.cpu_time) {
+    findings.push_back({"log_cpu_time", Severity::warning,
+                        "The times are the CPU's (-C 1), not the collective's.",
+                        "Go by the bandwidths, or run it again without -C."});
+  }
+}
+
+void add_identity_findings(const Identity& identity, const Supplied& supplied,
+                           std::vector<Finding>& findings) {
+  if (identity.collective.empty()) {
+    std::vector<std::string> names;
+    names.reserve(identity.candidates.size());
+    for (const Collective candidate : identity.candidates) names.emplace_back(name_of(candidate));
+    const bool says_much = !names.empty() && names.size() < collective_names.size();
+    findings.push_back({"collective_unknown", Severity::warning,
+                        "The log does not name its collective." +
+                            (says_much ? " Its figures fit " + join(names, " or ") + "." : ""),
+                        "Import it with --collective NAME."});
+  }
+  if (!identity.ranks) {
+    findings.push_back({"ranks_unknown", Severity::warning,
+                        "The log has no whole list of devices, and its figures do not settle the "
+                        "rank count.",
+                        "Import it with --ranks N."});
+  }
+  const auto overrule = [&](std::string_view flag, const auto& value, const std::string& found) {
+    findings.push_back(
+        {"flag_overruled", Severity::warning,
+         fmt::format("{} {} was not applied: {}.", flag, value,
+                     found.empty() ? "the figures do not fit it" : "the log shows " + found)});
+  };
+  if (supplied.collective && name_of(*supplied.collective) != identity.collective) {
+    overrule("--collective", name_of(*supplied.collective), identity.collective);
+  }
+  if (supplied.ranks && supplied.ranks != identity.ranks) {
+    overrule("--ranks", *supplied.ranks, identity.ranks ? counted(*identity.ranks, "rank") : "");
+  }
+}
+
+/// The same as `ringside collective` gives its cases, so that the two can be compared.
+TextByName parameters_of(const PrintedRun& printed, const RowKind& kind, const Identity& identity) {
+  TextByName parameters;
+  const auto collective = collective_named(identity.collective);
+  if (!kind.op.empty() && kind.op != "none" && (!collective || reduces(*collective))) {
+    parameters["op"] = kind.op;
+  }
+  if (kind.root >= 0 && (!collective || has_root(*collective))) {
+    parameters["root"] = std::to_string(*kind.root);
+  }
+  if (identity.group_ranks) parameters["group_ranks"] = std::to_string(*identity.group_ranks);
+  if (printed.cpu_time) parameters["clock"] = "cpu";
+  return parameters;
+}
+
+std::optional<double> finite(double figure) {
+  return std::isfinite(figure) ? std::optional(figure) : std::nullopt;
+}
+
+}  // namespace
+
+Run describe_run(const PrintedRun& printed, const Identity& identity, const Supplied& supplied) {
+  Run run{.command = "import",
+          .complete = printed.complete,
+          .backend = "cuda",
+          .ranks = identity.ranks,
+          .placement = placement_of(printed.devices),
+          .setup = printed.setup,
+          .settings = printed.settings};
+  std::erase_if(run.placement,
+                [&](const RankPlace& place) { return run.ranks && place.rank >= *run.ranks; });
+  run.shared_gpu = ranks_share_a_gpu(run.placement);
+  if (printed.is_rccl || run.setup.contains("rccl_version") ||
+      run.setup.contains("rccl_tests_version") ||
+      (!run.placement.empty() && run.placement[0].gpu_name.starts_with("AMD"))) {
+    run.backend = "hip";
+  }
+  run.setup[setup_key::source_file] = printed.source;
+  run.setup["source_line"] = std::to_string(printed.line);
+  if (!identity.collective.empty()) {
+    run.setup["collective"] = identity.collective;
+    run.setup["collective_from"] = identity.collective_from;
+  }
+  if (identity.ranks) run.setup["ranks_from"] = identity.ranks_from;
+
+  if (auto wrong = wrong_data_finding(printed)) run.findings.push_back(std::move(*wrong));
+  add_damage_findings(printed, run.findings);
+  add_identity_findings(identity, supplied, run.findings);
+  return run;
+}
+
+void give_measurements(const PrintedRun& printed, const Identity& identity,
+                       const std::function<void(const Measurement&)>& take) {
+  Measurement measured{.id = {.family = "collectives",
+                              .name = identity.collective,
+                              .impl = "nccl",
+                              .timing = Timing::batch}};
+  const RowKind* kind = nullptr;
+  for (const Row& row : printed.rows) {
+    if (kind != &printed.kinds[row.kind]) {
+      kind = &printed.kinds[row.kind];
+      measured.id.dtype = kind->dtype;
+      measured.id.parameters = parameters_of(printed, *kind, identity);
+      measured.notes.clear();
+      if (!kind->algorithm.empty()) measured.notes[note::algorithm] = kind->algorithm;
+      if (!kind->protocol.empty()) measured.notes[note::protocol] = kind->protocol;
+    }
+    measured.id.bytes = row.bytes;
+    for (std::size_t side = 0; side < row.halves.size(); ++side) {
+      const Half& half = row.halves[side];
+      if (std::isnan(half.time_us)) continue;
+      measured.id.in_place = side == 1;
+      measured.time_us = half.time_us;
+      measured.algbw_GBps = finite(half.algbw_GBps);
+      measured.busbw_GBps = finite(half.busbw_GBps);
+      measured.wrong = wrong_count(printed, row, half);
+      if (row.time_rounded[side]) measured.notes[time_rounded_note] = "algbw has more digits";
+      take(measured);
+      if (row.time_rounded[side]) measured.notes.erase(time_rounded_note);
+    }
+  }
+}
+
+}  // namespace ringside::logs
