@@ -1,0 +1,24 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "harness/case.hpp"
+#include "kernels/probes/probe.hpp"
+
+namespace ringside::probes {
+
+struct Entry {
+  Probe probe;
+  std::optional<Probe> baseline;  ///< What its speedup is over.
+  bool is_ceiling = false;        ///< Others are held against it, so it has no bound of its own.
+};
+
+/// The library's product at a size that reaches the card's rate in `type`.
+Matmul ceiling_product(BlasType type);
+
+/// The probes of a suite, ceilings first. Those that stream over memory take arrays of
+/// `array_bytes`.
+std::vector<Entry> catalog(Suite suite, std::uint64_t array_bytes);
+
+}  // namespace ringside::probes

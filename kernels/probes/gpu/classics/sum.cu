@@ -1,0 +1,95 @@
+// The sum of an array, from plain to tuned. Each form sends less through a narrow place than the
+// one before: the one address of the total, then shared memory and its barriers.
+
+#include "kernels/probes/gpu/classics/library_sum.hpp"
+#include "kernels/probes/gpu/parts/sum_workload.cuh"
+
+namespace ringside::probes {
+namespace {
+
+constexpr int threads = 256;
+constexpr int tuned_loads = 16;
+
+/// Every element queues up at one address.
+__global__ void sum_atomics(const float* input, std::size_t count, float* total) {
+  if (grid_thread() < count) atomicAdd(total, input[grid_thread()]);
+}
+
+/// The block halves its values in shared memory, with a barrier at each level.
+__global__ void sum_shared_memory(const float* input, std::size_t count, float* total) {
+  __shared__ float values[threads];
+  values[threadIdx.x] = grid_thread() < count ? input[grid_thread()] : 0;
+  for (unsigned half = threads / 2; half > 0; half /= 2) {
+    __syncthreads();
+    if (threadIdx.x < half) values[threadIdx.x] += values[threadIdx.x + half];
+  }
+  if (threadIdx.x == 0) atomicAdd(total, values[0]);
+}
+
+/// Each thread first adds up many elements in a register. Warps then halve theirs by shuffles.
+__global__ void sum_shuffles(const float* input, std::size_t count, float* total) {
+  float sum = 0;
+  for (std::size_t i = grid_thread(); i < count; i += grid_threads()) sum += input[i];
+  add_block_sum(sum, total);
+}
+
+/// The same with many 16-byte loads in flight. Blocks are short, so that all finish together.
+__global__ void sum_tuned(const float* __restrict__ input, std::size_t count, float* total) {
+  constexpr std::size_t slice = 4 * threads * tuned_loads;
+  const std::size_t first = blockIdx.x * slice;
+  float sum = 0;
+  if (first + slice <= count) {
+    const auto* const own = reinterpret_cast<const float4*>(input + first) + threadIdx.x;
+#pragma unroll
+    for (int i = 0; i < tuned_loads; ++i) sum += sum_of(own[i * threads]);
+  } else {
+    for (std::size_t i = first + threadIdx.x; i < count; i += threads) sum += input[i];
+  }
+  add_block_sum(sum, total);
+}
+
+class OwnSum : public SumWorkload {
+ public:
+  OwnSum(const Sum& probe, const Context& context)
+      : SumWorkload(context, probe.count), blocks_(blocks_for(probe.count, threads)) {
+    if (probe.form == Sum::Form::shared_memory) {
+      kernel_ = sum_shared_memory;
+    } else if (probe.form == Sum::Form::shuffles) {
+      kernel_ = sum_shuffles;
+      blocks_ = resident_blocks(kernel_, threads);
+    } else if (probe.form == Sum::Form::tuned) {
+      kernel_ = sum_tuned;
+      blocks_ = blocks_for(probe.count, 4 * threads * tuned_loads);
+    }
+  }
+
+  void run() override {
+    clear_total();
+    kernel_<<<blocks_, threads, 0, stream()>>>(input().data(), input().size(), total());
+    check_launch("sum");
+  }
+
+ private:
+  decltype(&sum_atomics) kernel_ = sum_atomics;
+  unsigned blocks_;
+};
+
+class LibrarySum : public SumWorkload {
+ public:
+  LibrarySum(const Sum& probe, const Context& context)
+      : SumWorkload(context, probe.count), workspace_(library_sum_workspace_bytes(probe.count)) {}
+
+  void run() override { library_sum(input(), total(), workspace_, stream()); }
+
+ private:
+  DeviceBuffer<std::byte> workspace_;
+};
+
+}  // namespace
+
+Made make(const Sum& probe, const Context& context) {
+  if (probe.form == Sum::Form::library) return std::make_unique<LibrarySum>(probe, context);
+  return std::make_unique<OwnSum>(probe, context);
+}
+
+}  // namespace ringside::probes
