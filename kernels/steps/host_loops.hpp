@@ -1,6 +1,6 @@
 #pragma once
 
-#include <cmath>
+#include <algorithm>
 #include <vector>
 
 #include "cuda/stream_handle.hpp"
@@ -18,7 +18,15 @@ struct HostUnit {
   static void store(T* target, const float* values) {
     for (int k = 0; k < width; ++k) target[k] = static_cast<T>(values[k]);
   }
-  static float tanh(float value) { return std::tanh(value); }
+
+  /// A Padé approximant, within 1e-4. The C library's would take longer than all the rest of a
+  /// step.
+  static float tanh(float value) {
+    const float x = std::clamp(value, -4.97F, 4.97F);
+    const float square = x * x;
+    return x * (135135 + square * (17325 + square * (378 + square))) /
+           (135135 + square * (62370 + square * (3150 + square * 28)));
+  }
 };
 
 /// The plain version of KernelList's three loops, on one core.

@@ -97,6 +97,11 @@ std::vector<StepSpec> every_step(std::size_t elements) {
           sized(Step::train_step, elements)};
 }
 
+/// The steps of the quick suite.
+bool is_essential(const StepSpec& spec) {
+  return !spec.mixed && spec.step != Step::sgd && spec.step != Step::backward;
+}
+
 void add_both_forms(std::vector<Case>& cases, StepSpec spec, bool times_each_kernel = false) {
   for (const bool fused : {false, true}) {
     spec.fused = fused;
@@ -168,13 +173,15 @@ std::vector<Case> step_cases(const CasePlan& plan) {
   const std::size_t elements = largest_elements(plan);
   const bool is_thorough = plan.backend == Backend::cuda && plan.suite != Suite::quick;
   std::vector<Case> cases;
-  for (const StepSpec& spec : every_step(elements)) add_both_forms(cases, spec, is_thorough);
+  for (const StepSpec& spec : every_step(elements)) {
+    if (plan.suite != Suite::quick || is_essential(spec)) add_both_forms(cases, spec, is_thorough);
+  }
 
   StepSpec gpt2{.step = Step::clip_adamw, .tensors = gpt2_tensors(), .launch = Launch::calls};
-  if (elements_of(gpt2) <= elements) {
+  if (is_thorough && elements_of(gpt2) <= elements) {
     add_both_forms(cases, gpt2);
     gpt2.step = Step::adamw;
-    if (is_thorough) add_both_forms(cases, gpt2);
+    add_both_forms(cases, gpt2);
   }
   if (is_thorough) add_launch_sweep(cases, plan.suite, elements / 4);
   return cases;
