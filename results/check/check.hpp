@@ -1,6 +1,7 @@
 #pragma once
 
 #include <span>
+#include <vector>
 
 #include "core/finding.hpp"
 #include "core/run.hpp"
@@ -14,6 +15,11 @@ namespace ringside {
 Judgement judge_runs(std::span<const Run> runs, const Expectation& expectation = {});
 
 Judgement judge_run(const Run& run, const Expectation& expectation = {});
+
+/// The same for each file of one job. They share what any records of the fabric: its ports and its
+/// oversubscription. Beside a file that measures, `doctor`'s and `soak`'s owe no bandwidth.
+std::vector<Judgement> judge_files(std::span<const std::span<const Run>> files,
+                                   const Expectation& expectation);
 
 /// One judgement of several files: a failure in any fails it, and it passes only if all do.
 Judgement combine(std::span<const Judgement> judgements);

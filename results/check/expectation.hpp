@@ -16,6 +16,7 @@ struct Expectation {
   Hardware hardware;
   bool from_hardware = false;  ///< Use the presets that each run's hardware implies.
   std::optional<double> link_GBps;
+  std::optional<double> oversubscription;  ///< If not as a run recorded it, or 1.
   std::vector<Limit> limits;
   std::vector<Run> known_good;
   std::optional<double> tolerance;  ///< The share that bandwidth may fall short, if not the usual.

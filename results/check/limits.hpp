@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
+#include <vector>
 
 namespace ringside {
 
@@ -22,5 +24,13 @@ struct Limit {
   std::optional<double> most_time_us;
   std::optional<double> most_latency_us;  ///< At the small sizes, whatever `bytes` is.
 };
+
+struct LimitsFile {
+  std::string preset;  ///< Applied as well, if not empty.
+  std::vector<Limit> limits;
+};
+
+/// Reads JSON, which may have comments. Throws InputError.
+LimitsFile parse_limits(std::string_view text);
 
 }  // namespace ringside

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "core/run.hpp"
+#include "core/trailing_gpu.hpp"
 
 namespace ringside {
 
@@ -19,6 +20,9 @@ struct Reference {
   std::map<std::uint64_t, double> busbw_GBps_by_bytes;
   std::optional<double> most_latency_us;
   std::string source;
+
+  /// Interpolated between sizes. Nothing below the smallest.
+  [[nodiscard]] std::optional<double> busbw_GBps(std::uint64_t bytes) const;
 };
 
 /// A GPU's data sheet.
@@ -33,16 +37,14 @@ struct Preset {
   std::string name;
   std::string description;
   bool is_fabric = false;
+  bool is_infiniband = false;
   /// On the wire in one direction, for each GPU: its NVLink, or its share of the node's NICs.
   double link_GBps = 0;
+  double achieved_link_GBps = 0;  ///< What a healthy ring reaches of it at large sizes.
   int gpus_per_node = 8;
   double hop_us = 0;  ///< A fabric's allowance for each hop of a ring.
   std::vector<GpuModel> gpus;
-  std::vector<std::string> adapters;  ///< Parts of the rates that a fabric's adapters report.
   std::vector<Reference> references;
-
-  /// What a healthy ring reaches of link_GBps at large sizes.
-  [[nodiscard]] double achieved_link_GBps() const;
 };
 
 /// Those built into the program, from presets.json.
@@ -52,7 +54,8 @@ const std::vector<Preset>& presets();
 struct Hardware {
   const Preset* node = nullptr;
   const Preset* fabric = nullptr;
-  std::optional<int> nics;  ///< In each node, if not one for each GPU.
+  std::optional<int> nics;      ///< In each node, if not one for each GPU.
+  double oversubscription = 1;  ///< Of the fabric's uplinks. It divides node_GBps.
 
   [[nodiscard]] bool known() const { return node != nullptr || fabric != nullptr; }
   /// Such as "h100-sxm+ib-ndr".
@@ -71,5 +74,9 @@ std::optional<Hardware> hardware_named(std::string_view names);
 
 /// The presets that the run's GPUs and adapters imply. Neither on the host back end.
 Hardware hardware_of(const Run& run);
+
+/// The GPUs whose memory or tensor cores reach less of their data sheet than healthy ones do.
+/// `expected` is the least that passes.
+std::vector<TrailingGpu> gpus_below_preset(const Run& run, const Hardware& hardware);
 
 }  // namespace ringside

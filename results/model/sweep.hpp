@@ -14,6 +14,7 @@ double precise_time_us(const Measurement& measurement);
 struct SweepPoint {
   std::uint64_t bytes = 0;
   double time_us = 0;  ///< The median, if the size was measured more than once.
+  std::optional<double> bound_us;
 };
 
 /// One collective at several sizes, with all else equal.
@@ -25,6 +26,8 @@ struct Sweep {
 
   /// The id's label, without a size.
   [[nodiscard]] std::string label() const;
+  /// The point's busbw; its algbw if the bus factor is unknown, or 0 as for one rank.
+  [[nodiscard]] double bandwidth_GBps(const SweepPoint& point) const;
 };
 
 /// The run's sweeps, in the order in which they began.

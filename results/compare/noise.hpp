@@ -1,0 +1,35 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+namespace ringside {
+
+/// One case in one launch. Errors are standard deviations, as shares of the time.
+struct Launch {
+  double log_time = 0;
+  /// What its samples and the usual drift between launches allow. Unknown for an imported log.
+  std::optional<double> assumed_error;
+};
+
+/// The launches of one case, at least one on each side.
+struct LaunchPair {
+  std::vector<Launch> before;
+  std::vector<Launch> after;
+
+  [[nodiscard]] double log_change() const;
+  /// What the launches leave for measuring the drift.
+  [[nodiscard]] int degrees_of_freedom() const;
+};
+
+double mean_log_time(std::span<const Launch> launches);
+
+/// For each case, the rise of its log time that chance exceeds in any of the cases only once in 200
+/// comparisons. Nothing for one imported log against another. Like cases should lie side by side.
+std::vector<std::optional<double>> noise_limits(std::span<const LaunchPair> cases);
+
+/// The value that Student's t exceeds with probability `tail`, which is under a half.
+double student_quantile(double tail, int degrees_of_freedom);
+
+}  // namespace ringside

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "core/measurement.hpp"
+#include "results/show/json_text.hpp"
+
+namespace ringside {
+
+/// The keys that name a case, as `show` has them.
+inline Json case_json(const CaseId& id) {
+  Json entry;
+  entry["family"] = id.family;
+  entry["name"] = text_or_null(id.name);
+  entry["impl"] = id.impl;
+  entry["bytes"] = id.bytes;
+  entry["dtype"] = text_or_null(id.dtype);
+  entry["in_place"] = id.in_place;
+  entry["timing"] = name_of(id.timing);
+  entry["parameters"] = Json::object();
+  for (const auto& [key, value] : id.parameters) entry["parameters"][key] = value;
+  return entry;
+}
+
+}  // namespace ringside

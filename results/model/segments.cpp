@@ -1,0 +1,124 @@
+#include "results/model/segments.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+namespace ringside {
+namespace {
+
+using Points = std::span<const SweepPoint>;
+
+constexpr double outlier_scale = 0.15;  ///< A relative error beyond this counts ever less.
+
+double size_of(const SweepPoint& point) { return static_cast<double>(point.bytes); }
+
+double scaled_error(const Segment& line, const SweepPoint& point) {
+  return std::log(point.time_us / line.time_us(size_of(point))) / outlier_scale;
+}
+
+/// Weighted least squares, with neither term below 0.
+void solve(Points points, std::span<const double> weights, Segment& line) {
+  double w = 0, ws = 0, wt = 0, wss = 0, wst = 0;
+  for (std::size_t i = 0; i < points.size(); ++i) {
+    const double size = size_of(points[i]);
+    w += weights[i];
+    ws += weights[i] * size;
+    wt += weights[i] * points[i].time_us;
+    wss += weights[i] * size * size;
+    wst += weights[i] * size * points[i].time_us;
+  }
+  line.us_per_byte = (w * wst - ws * wt) / (w * wss - ws * ws);
+  if (!std::isfinite(line.us_per_byte) || line.us_per_byte < 0) line.us_per_byte = 0;
+  line.latency_us = (wt - line.us_per_byte * ws) / w;
+  if (line.latency_us < 0) {
+    line.latency_us = 0;
+    line.us_per_byte = wst / wss;
+  }
+}
+
+struct Candidate {
+  std::vector<Segment> lines;
+  double loss = std::numeric_limits<double>::infinity();
+};
+
+/// One line under Cauchy's loss, by reweighting.
+Candidate fit_line(Points points) {
+  Segment line{.first_bytes = points.front().bytes, .last_bytes = points.back().bytes};
+  std::vector<double> weights;
+  for (const SweepPoint& point : points) weights.push_back(1 / (point.time_us * point.time_us));
+  double loss = 0;
+  for (int pass = 0; pass < 6; ++pass) {
+    solve(points, weights, line);
+    loss = 0;
+    for (std::size_t i = 0; i < points.size(); ++i) {
+      const double error = scaled_error(line, points[i]);
+      loss += std::log1p(error * error);
+      weights[i] = 1 / ((1 + error * error) * points[i].time_us * line.time_us(size_of(points[i])));
+    }
+  }
+  return {{line}, loss};
+}
+
+/// Where a segment may begin, and the end. A dense sweep is cut at fewer places, which are spread
+/// evenly over the logarithm of the size, so that the search stays linear in its length.
+std::vector<std::size_t> cut_places(Points points) {
+  constexpr double most_places = 48;
+  const double step = std::pow(size_of(points.back()) / size_of(points.front()), 1 / most_places);
+  std::vector<std::size_t> places{0};
+  for (std::size_t i = 1; i < points.size(); ++i) {
+    if (size_of(points[i]) >= step * size_of(points[places.back()])) places.push_back(i);
+  }
+  places.push_back(points.size());
+  return places;
+}
+
+/// The best fit with one line, with two and with three.
+std::vector<Candidate> best_by_count(Points points) {
+  const std::vector<std::size_t> places = cut_places(points);
+  const std::size_t end = places.size() - 1;
+  const auto line_between = [&](std::size_t from, std::size_t to) {
+    const std::size_t count = places[to] - places[from];
+    return count < least_fitted_sizes ? Candidate{} : fit_line(points.subspan(places[from], count));
+  };
+  std::vector<Candidate> tails(end);
+  for (std::size_t cut = 0; cut < end; ++cut) tails[cut] = line_between(cut, end);
+
+  std::vector<Candidate> best{tails[0], {}, {}};
+  for (std::size_t first = 1; first < end; ++first) {
+    const Candidate head = line_between(0, first);
+    if (const double loss = head.loss + tails[first].loss; loss < best[1].loss) {
+      best[1] = {{head.lines[0], tails[first].lines[0]}, loss};
+    }
+    for (std::size_t second = first + 1; second < end; ++second) {
+      if (!(head.loss + tails[second].loss < best[2].loss)) continue;
+      const Candidate middle = line_between(first, second);
+      if (const double loss = head.loss + middle.loss + tails[second].loss; loss < best[2].loss) {
+        best[2] = {{head.lines[0], middle.lines[0], tails[second].lines[0]}, loss};
+      }
+    }
+  }
+  return best;
+}
+
+}  // namespace
+
+std::vector<Segment> fit_segments(Points points) {
+  const auto count = static_cast<double>(points.size());
+  // As in Schwarz's criterion, but dearer, since the cut is searched for: noise alone buys a
+  // further line about once in a hundred sweeps. Errors under the floor need no explaining.
+  const double price = 8 + 3 * std::log(count);
+  constexpr double floor = 0.002 / outlier_scale;
+  const auto score = [&](const Candidate& candidate) {
+    return count * std::log(candidate.loss / count + floor * floor) +
+           price * static_cast<double>(candidate.lines.size());
+  };
+  const std::vector<Candidate> candidates = best_by_count(points);
+  const Candidate* best = candidates.data();
+  for (const Candidate& candidate : candidates) {
+    if (score(candidate) < score(*best)) best = &candidate;
+  }
+  return best->lines;
+}
+
+}  // namespace ringside
