@@ -12,6 +12,18 @@ function(ringside_sources result directory)
   set(${result} ${sources} PARENT_SCOPE)
 endfunction()
 
+# In a unity build, compiles the C++ sources of `target` that share a folder as one unit.
+function(ringside_unite target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD_MODE GROUP)
+  get_target_property(sources ${target} SOURCES)
+  list(FILTER sources INCLUDE REGEX "\\.cpp$")
+  foreach(source IN LISTS sources)
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(GET folder FILENAME group)
+    set_property(SOURCE ${source} PROPERTY UNITY_GROUP ${group})
+  endforeach()
+endfunction()
+
 # Lets `target`, and whatever links it, include the current folder as "name/...". Each folder has
 # an include root of its own, so that including a folder that is not linked fails to compile.
 function(ringside_include_root target name)
@@ -30,6 +42,7 @@ function(ringside_folder name)
     file(CONFIGURE OUTPUT ${sources} CONTENT "")
   endif()
   add_library(ringside_${name} STATIC ${sources})
+  ringside_unite(ringside_${name})
   ringside_include_root(ringside_${name} ${name})
   list(TRANSFORM arg_USES PREPEND ringside_)
   target_link_libraries(ringside_${name} PUBLIC ${arg_USES})

@@ -1,5 +1,6 @@
 ringside_sources(sources ${CMAKE_CURRENT_SOURCE_DIR})
 add_executable(ringside ${sources})
+ringside_unite(ringside)
 ringside_include_root(ringside app)
 target_link_libraries(ringside PRIVATE CLI11::CLI11 ringside_collectives ringside_diagnosis
   ringside_health ringside_kernels ringside_overlap ringside_results)
