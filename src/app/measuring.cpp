@@ -50,6 +50,7 @@ class Launch {
     const ExitStatus verdict = steps_.conclude ? steps_.conclude(run) : ExitStatus::fine;
     std::fflush(stdout);
     if (saver_ && saved_) print_message("results are in " + options_.output);
+    if (!saved_) print_message(options_.output + " lacks the latest results: see above");
     if (run.has_wrong_data()) return ExitStatus::wrong_data;
     return saved_ ? verdict : ExitStatus::cannot_run;
   }

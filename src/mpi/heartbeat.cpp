@@ -46,10 +46,7 @@ std::optional<Heartbeat> HeartbeatSocket::receive() const {
     Heartbeat heartbeat;
     const ssize_t bytes = recv(socket_, &heartbeat, sizeof heartbeat, MSG_TRUNC);
     if (bytes < 0) break;
-    if (bytes == sizeof heartbeat && heartbeat.secret == secret_) {
-      heartbeat.phase.back() = '\0';
-      return heartbeat;
-    }
+    if (bytes == sizeof heartbeat && heartbeat.secret == secret_) return heartbeat;
   }
   return std::nullopt;
 }

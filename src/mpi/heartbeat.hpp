@@ -17,8 +17,8 @@ struct Heartbeat {
   std::uint64_t steps = 0;
   std::int32_t process = 0;
   std::uint8_t waiting = 0;
-  std::uint8_t ending = 0;  ///< The sender is reporting a stall, so nobody else need.
-  std::array<char, 162> phase{};
+  std::uint8_t ending = 0;   ///< The sender is reporting a stall, so nobody else need.
+  std::uint16_t unused = 0;  ///< In place of padding, whose bytes would be sent unset.
 };
 
 /// A UDP socket for heartbeats, which works while MPI is stuck. A lost one is soon repeated.

@@ -2,10 +2,26 @@
 
 #include <algorithm>
 #include <functional>
+#include <set>
+#include <string_view>
 
 namespace ringside {
+namespace {
 
-Culprits find_culprits(std::span<const Sighting> sightings, double quiet_since_s) {
+/// Whether the silent processes are all those of two or more other hosts. One host that has lost
+/// its network explains that better than all the others failing at once.
+bool is_cut_off(std::span<const int> silent, std::span<const std::string> hosts, int reporter) {
+  const auto is_elsewhere = [&](const std::string& host) { return host != hosts[reporter]; };
+  std::set<std::string_view> silent_hosts;
+  for (const int process : silent) silent_hosts.insert(hosts[process]);
+  return silent_hosts.size() > 1 && !silent_hosts.contains(hosts[reporter]) &&
+         std::ssize(silent) == std::count_if(hosts.begin(), hosts.end(), is_elsewhere);
+}
+
+}  // namespace
+
+Culprits find_culprits(std::span<const Sighting> sightings, std::span<const std::string> hosts,
+                       int reporter, double quiet_since_s) {
   const auto those = [&](const std::function<bool(const Sighting&)>& matches) {
     std::vector<int> processes;
     for (std::size_t i = 0; i < sightings.size(); ++i) {
@@ -16,6 +32,9 @@ Culprits find_culprits(std::span<const Sighting> sightings, double quiet_since_s
 
   auto processes =
       those([&](const auto& seen) { return seen.heard_s && *seen.heard_s < quiet_since_s; });
+  if (is_cut_off(processes, hosts, reporter)) {
+    return {{reporter}, "it has lost touch with every other host"};
+  }
   if (!processes.empty()) return {processes, "its heartbeat stopped"};
 
   processes = those([](const auto& seen) { return seen.heard_s && !seen.waiting; });
@@ -24,8 +43,12 @@ Culprits find_culprits(std::span<const Sighting> sightings, double quiet_since_s
   }
 
   processes = those([](const auto& seen) { return !seen.heard_s; });
-  // If the reporter heard only itself, the channel may be at fault as well as any rank.
-  if (processes.size() == 1 && sightings.size() > 2) return {processes, "it sent no heartbeat"};
+  // If the reporter heard only its own host, the channel may be at fault as well as any rank.
+  bool channel_works = false;
+  for (std::size_t i = 0; i < sightings.size(); ++i) {
+    channel_works = channel_works || (sightings[i].heard_s && hosts[i] != hosts[reporter]);
+  }
+  if (processes.size() == 1 && channel_works) return {processes, "it sent no heartbeat"};
   if (!processes.empty()) return {{}, "heartbeats do not get through between these hosts"};
 
   // A fault inside a collective leaves some ranks a step behind through no fault of their own, so
@@ -35,8 +58,9 @@ Culprits find_culprits(std::span<const Sighting> sightings, double quiet_since_s
         return a.steps < b.steps;
       })->steps;
   processes = those([&](const auto& seen) { return seen.steps == least_steps; });
-  if (processes.size() == 1)
+  if (processes.size() == 1) {
     return {processes, "the others are ahead of it; look at its links too"};
+  }
   return {{}, "every rank is alive, so look at the network, at NCCL, or at --timeout"};
 }
 

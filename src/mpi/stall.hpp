@@ -13,7 +13,6 @@ struct Sighting {
   std::optional<double> heard_s;  ///< Unset if no heartbeat ever arrived.
   std::uint64_t steps = 0;
   bool waiting = false;
-  std::string phase;
 };
 
 struct Culprits {
@@ -23,7 +22,8 @@ struct Culprits {
 
 /// Who holds up a stalled job. All survivors time out together, so the one to name is that whose
 /// heartbeat has stopped since `quiet_since_s`; failing that, the one that is not waiting for the
-/// others, or is behind them.
-Culprits find_culprits(std::span<const Sighting> sightings, double quiet_since_s);
+/// others, or is behind them. `sightings` and `hosts` are by process, as `reporter` saw them.
+Culprits find_culprits(std::span<const Sighting> sightings, std::span<const std::string> hosts,
+                       int reporter, double quiet_since_s);
 
 }  // namespace ringside

@@ -145,7 +145,6 @@ void Watchdog::beat(const Progress::State& state, bool ending) const {
                       .process = channel_.process,
                       .waiting = state.waiting,
                       .ending = ending};
-  state.phase.copy(heartbeat.phase.data(), heartbeat.phase.size() - 1);
   for (const sockaddr_in& listener : channel_.listeners) channel_.socket->send(heartbeat, listener);
 }
 
@@ -153,8 +152,7 @@ void Watchdog::listen(double now_s) {
   if (channel_.sightings.empty()) return;
   while (const auto heard = channel_.socket->receive()) {
     if (static_cast<std::size_t>(heard->process) >= channel_.sightings.size()) continue;
-    channel_.sightings[heard->process] = {now_s, heard->steps, heard->waiting != 0,
-                                          heard->phase.data()};
+    channel_.sightings[heard->process] = {now_s, heard->steps, heard->waiting != 0};
     another_reports_ = another_reports_ || heard->ending != 0;
   }
 }
@@ -176,9 +174,9 @@ Finding Watchdog::describe_stall(const Progress::State& state, double now_s) {
                     state.phase, channel_.process * ranks_per_process_, host_name());
     return stall;
   }
-  channel_.sightings[channel_.process] = {now_s, state.steps, state.waiting, state.phase};
-  const Culprits culprits =
-      find_culprits(channel_.sightings, now_s - std::min(timeout_s_ * 0.6, 5.0));
+  channel_.sightings[channel_.process] = {now_s, state.steps, state.waiting};
+  const Culprits culprits = find_culprits(channel_.sightings, channel_.hosts, channel_.process,
+                                          now_s - std::min(timeout_s_ * 0.6, 5.0));
   if (culprits.processes.empty()) {
     stall.message = fmt::format("stalled: {} '{}'; {}", lack, state.phase, culprits.evidence);
     return stall;
@@ -224,7 +222,8 @@ void Watchdog::end_signalled(int signal) {
                .severity = Severity::warning,
                .message = fmt::format("stopped by signal {} ({}) in phase '{}'", signal,
                                       strsignal(signal), progress_->state().phase),
-               .advice = "If the time limit did it, ask for more time or a smaller suite."});
+               .advice = "A time limit, a cancel or the death of another rank does this: see the "
+                         "job's log."});
   }
   run_last_acts_briefly(*progress_);
   // The launcher kills the rest when one leaves, and process 0 may still be saving.
