@@ -65,9 +65,9 @@ bool note_unprobed_hosts(Inquiry& inquiry, const Fabric& fabric) {
 void note_hosts_outside_topology(Inquiry& inquiry) {
   const Topology& topology = inquiry.standard->topology;
   std::vector<std::string> hosts = inquiry.run->hosts();
-  const std::size_t listed = std::erase_if(
-      hosts, [&](const std::string& host) { return switches_above(topology, host) != nullptr; });
-  if (hosts.empty() || listed == 0) return;
+  std::erase_if(hosts,
+                [&](const std::string& host) { return switches_above(topology, host) != nullptr; });
+  if (hosts.empty() || topology.empty()) return;
   inquiry.notes.push_back({.code = "hosts_not_in_topology",
                            .severity = Severity::warning,
                            .message = "The topology lists these hosts below no switch.",

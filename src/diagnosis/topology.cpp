@@ -25,6 +25,22 @@ struct Line {
   std::string text;
 };
 
+/// Drops the byte order mark that some editors write, and narrows UTF-16. Names are ASCII, so
+/// any other character can only be in a comment.
+std::string plain_text(std::string_view bytes) {
+  if (bytes.starts_with("\xEF\xBB\xBF")) return std::string(bytes.substr(3));
+  const bool has_mark = bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF");
+  if (!has_mark && (bytes.size() < 2 || (bytes[0] == '\0') == (bytes[1] == '\0'))) {
+    return std::string(bytes);
+  }
+  const std::size_t low = bytes[0] == '\0' || bytes[0] == '\xFE' ? 1 : 0;
+  std::string text;
+  for (std::size_t at = has_mark ? 2 : 0; at + 1 < bytes.size(); at += 2) {
+    text += bytes[at + 1 - low] == '\0' ? bytes[at + low] : '\xFF';
+  }
+  return text;
+}
+
 /// The lines without comments. One that ends in a backslash goes on in the next.
 std::vector<Line> logical_lines(std::string_view text) {
   std::vector<Line> lines;
@@ -75,8 +91,9 @@ class TopologyReader {
       auto entry = settings.extract(key);
       return entry ? std::move(entry.mapped()) : std::string();
     };
-    take("linkspeed");  // in arbitrary units, which Slurm ignores too
-    take("blocksizes");
+    // LinkSpeed is in arbitrary units, which Slurm ignores too. The rest say nothing new.
+    for (const char* key : {"linkspeed", "blocksizes", "level", "blockindex", "blocksize"})
+      take(key);
     if (settings.empty()) return;
 
     const bool is_block = settings.contains("blockname");
@@ -95,7 +112,8 @@ class TopologyReader {
     if (!defined_.insert(name).second) {
       throw InputError(fmt::format("{} is defined twice", in_quotes(name)));
     }
-    adopt(name, nodes, leaves_);
+    // `scontrol show topology` also lists the hosts far below a spine.
+    if (switches.empty()) adopt(name, nodes, leaves_);
     adopt(name, switches, parents_);
   }
 
@@ -152,7 +170,7 @@ class TopologyReader {
 
 Topology parse_topology(std::string_view text) {
   TopologyReader reader;
-  for (const Line& line : logical_lines(text)) {
+  for (const Line& line : logical_lines(plain_text(text))) {
     try {
       reader.read(line.text);
     } catch (const InputError& error) {

@@ -13,7 +13,8 @@ namespace ringside {
 /// as spines do, share one entry: "spine[0-3]".
 using Topology = std::map<std::string, std::vector<std::string>>;
 
-/// Reads Slurm's topology.conf: a tree of switches, or blocks. Throws InputError with the line.
+/// Reads Slurm's topology.conf: a tree of switches, or blocks. It also reads what `scontrol show
+/// topology` prints. Throws InputError with the line.
 Topology parse_topology(std::string_view text);
 
 /// Null if `topology` lists neither `host` nor its name before the first dot.

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/run.hpp"
+
+namespace ringside {
+
+/// The best that one rank reached to and from other hosts. What was not probed is unknown.
+struct PortFigures {
+  int rank = 0;
+  std::string adapter;  ///< Empty if the probes were not pinned to one.
+  std::optional<double> send_GBps;
+  std::optional<double> receive_GBps;
+  std::optional<double> latency_us;
+};
+
+/// By rank, for those that took part in the survey.
+std::vector<PortFigures> port_figures(const Run& run);
+
+/// The best that one GPU reached alone.
+struct GpuFigures {
+  int rank = 0;
+  /// By GpuCause, in its unit. Tensor cores count only 16-bit products, which all cards have.
+  std::array<std::optional<double>, 3> rates;
+};
+
+/// By rank, or empty if the run has no such probes.
+std::vector<GpuFigures> gpu_figures(const Run& run);
+
+}  // namespace ringside
