@@ -1,0 +1,247 @@
+#include <gmock/gmock.h>
+
+#include <set>
+
+#include "diagnosis/pinning.hpp"
+#include "simulation.hpp"
+#include "summary.hpp"
+
+namespace ringside::test {
+namespace {
+
+using testing::Contains;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+using testing::UnorderedElementsAre;
+
+Diagnosis diagnosis_of(Simulation& cluster) { return diagnose(cluster.probe_network()); }
+
+TEST(Survey, PairsAreDisjointAndTheFirstCrossTheMiddle) {
+  for (int ports = 2; ports <= 70; ++ports) {
+    const auto pairings = survey_pairings(ports);
+    std::set<int> met;
+    for (const auto& pairing : pairings) {
+      std::set<int> busy;
+      for (const Pair pair : pairing) {
+        ASSERT_TRUE(busy.insert(pair.source).second && busy.insert(pair.target).second) << ports;
+      }
+      met.merge(busy);
+    }
+    EXPECT_EQ(std::ssize(met), ports);
+    EXPECT_EQ(std::ssize(pairings.front()), ports / 2);
+    for (const Pair pair : pairings.front()) {
+      EXPECT_TRUE(pair.source < ports / 2 && pair.target >= ports / 2) << ports;
+    }
+  }
+}
+
+TEST(Survey, RoundsGrowWithTheLogarithmAndNoRoundWithTheSquare) {
+  for (const int doublings : {4, 6, 9}) {
+    const int hosts = 1 << doublings;
+    Simulation cluster(hosts, 1);
+    cluster.noise = 0;
+    const ringside::Run& run = cluster.probe_network();
+    EXPECT_EQ(cluster.rounds(), 2 + 2 * doublings);
+    EXPECT_EQ(std::ssize(run.links), cluster.rounds() * hosts / 2);
+  }
+}
+
+TEST(Survey, ProbesAreSizedToTheLink) {
+  const auto bytes_at = [](double GBps) {
+    return choose_probe_bytes({Round{}}, [&](const Round&, std::uint64_t) {
+      return std::vector<LinkProbe>{{.bandwidth_GBps = GBps}};
+    });
+  };
+  EXPECT_EQ(bytes_at(0), 1U << 20U);
+  EXPECT_EQ(bytes_at(0.05), 4U << 20U);
+  EXPECT_EQ(bytes_at(50), most_probe_bytes);
+}
+
+TEST(Network, HealthyClustersPassThoughATenthOfTheProbesIsDisturbed) {
+  for (const int hosts : {2, 3, 4, 5, 8, 9, 33}) {
+    for (int seed = 0; seed < 10; ++seed) {
+      Simulation cluster(hosts, 2, seed);
+      cluster.glitches = 0.1;
+      const Diagnosis diagnosis = diagnosis_of(cluster);
+      EXPECT_THAT(suspects_of(diagnosis), IsEmpty()) << hosts << " hosts, seed " << seed;
+      EXPECT_EQ(diagnosis.judgement.verdict, Verdict::pass) << hosts << " hosts, seed " << seed;
+    }
+  }
+}
+
+TEST(Network, NamesASlowNodeAndItsDirectionWhereverItIs) {
+  for (const int hosts : {3, 4, 7, 8, 13}) {
+    for (int host = 0; host < hosts; ++host) {
+      for (const Direction direction : {Direction::send, Direction::receive, Direction::both}) {
+        Simulation cluster(hosts, 2, host);
+        cluster.slow_node(host, direction, 0.7);
+        const Diagnosis diagnosis = diagnosis_of(cluster);
+        const std::string name = "node" + std::to_string(host);
+        ASSERT_THAT(suspects_of(diagnosis),
+                    ElementsAre("node " + name + " " + std::string(name_of(direction))));
+        EXPECT_THAT(diagnosis.excluded_hosts, ElementsAre(name));
+        EXPECT_NEAR(*diagnosis.suspects[0].measured_GBps, 35, 4);
+        EXPECT_NEAR(*diagnosis.suspects[0].expected_GBps, 50, 6);
+        EXPECT_EQ(diagnosis.judgement.verdict, Verdict::fail);
+      }
+    }
+  }
+}
+
+TEST(Network, NamesHalfOfASmallClusterAndADeadPort) {
+  Simulation cluster(4, 1);
+  cluster.slow_node(0, Direction::both, 0.6);
+  cluster.slow_node(3, Direction::send, 0);
+  EXPECT_THAT(suspects_of(diagnosis_of(cluster)),
+              ElementsAre("node node0 both", "node node3 send"));
+}
+
+TEST(Network, NamesOneRailByItsAdapter) {
+  Simulation cluster(6, 4);
+  cluster.slow_rail(2, 3, Direction::receive, 0.5);
+  EXPECT_THAT(suspects_of(diagnosis_of(cluster)), ElementsAre("rail node2 receive rail3"));
+
+  std::vector<std::string> adapters(24);
+  for (int rank = 0; rank < 24; ++rank) adapters[rank] = "mlx5_" + std::to_string(2 * (rank % 4));
+  record_probed_adapters(adapters, cluster.run());
+  EXPECT_THAT(suspects_of(diagnose(cluster.run())), ElementsAre("rail node2 receive mlx5_6"));
+
+  cluster.run().facts.push_back({"node2", "", "nccl_network", "Socket"});
+  EXPECT_THAT(suspects_of(diagnose(cluster.run())), ElementsAre("rail node2 receive rail3"));
+}
+
+TEST(Network, ARailThatIsSlowOnEveryHostExcludesNone) {
+  Simulation cluster(6, 4);
+  for (int host = 0; host < 6; ++host) cluster.slow_rail(host, 1, Direction::both, 0.5);
+  const Diagnosis diagnosis = diagnosis_of(cluster);
+  EXPECT_THAT(suspects_of(diagnosis), ElementsAre("rail node[0-5] both rail1"));
+  EXPECT_THAT(diagnosis.excluded_hosts, IsEmpty());
+}
+
+TEST(Network, NamesOneBadLinkAndNeitherOfItsEnds) {
+  Simulation cluster(8, 1);
+  cluster.slow_link(5, 2, 0.5);
+  const Diagnosis diagnosis = diagnosis_of(cluster);
+  ASSERT_THAT(suspects_of(diagnosis), ElementsAre("link node[2,5] send"));
+  EXPECT_THAT(diagnosis.suspects[0].hosts, ElementsAre("node5", "node2"));
+  EXPECT_THAT(diagnosis.excluded_hosts, IsEmpty());
+  EXPECT_EQ(diagnosis.link_coverage, 1);
+}
+
+TEST(Network, TwoHostsCannotTellTheSenderFromTheReceiver) {
+  Simulation cluster(2, 1);
+  cluster.slow_node(1, Direction::send, 0.5);
+  const Diagnosis diagnosis = diagnosis_of(cluster);
+  ASSERT_THAT(suspects_of(diagnosis), ElementsAre("link node[0-1] send"));
+  EXPECT_THAT(diagnosis.suspects[0].finding.message, HasSubstr("cannot rule out a slow sender"));
+  EXPECT_THAT(diagnosis.excluded_hosts, IsEmpty());
+}
+
+TEST(Network, NamesASlowUplinkWithOrWithoutTheTopology) {
+  for (const bool named : {true, false}) {
+    Simulation cluster(32, 2);
+    cluster.wire_evenly(8, named);
+    cluster.slow_uplink(1, Direction::both, 0.4);
+    const Diagnosis diagnosis = diagnosis_of(cluster);
+    EXPECT_THAT(suspects_of(diagnosis),
+                ElementsAre(named ? "switch node[8-15] both leaf1" : "switch node[8-15] both"));
+    EXPECT_THAT(diagnosis.excluded_hosts, IsEmpty());
+  }
+}
+
+TEST(Network, FindsASwitchWhoseHostsAreNotNeighbours) {
+  for (const bool named : {true, false}) {
+    Simulation cluster(8, 1);
+    cluster.wire({0, 1, 2, 0, 1, 0, 1, 2}, named);
+    cluster.slow_uplink(2, Direction::both, 0.2);
+    EXPECT_THAT(suspects_of(diagnosis_of(cluster)),
+                ElementsAre(named ? "switch node[2,7] both leaf2" : "switch node[2,7] both"));
+  }
+}
+
+TEST(Network, SeparatesASlowNodeFromTheSlowUplinkAboveIt) {
+  Simulation cluster(32, 1);
+  cluster.wire_evenly(8, true);
+  cluster.slow_uplink(2, Direction::send, 0.5);
+  cluster.slow_node(18, Direction::receive, 0.6);
+  EXPECT_THAT(suspects_of(diagnosis_of(cluster)),
+              UnorderedElementsAre("node node18 receive", "switch node[16-23] send leaf2"));
+}
+
+TEST(Network, TwoSwitchesCannotTellWhoseUplinkIsSlow) {
+  Simulation cluster(8, 1);
+  cluster.wire_evenly(4, true);
+  cluster.slow_uplink(1, Direction::both, 0.3);
+  const Diagnosis diagnosis = diagnosis_of(cluster);
+  ASSERT_THAT(suspects_of(diagnosis), ElementsAre("switch node[4-7] both leaf1"));
+  EXPECT_THAT(diagnosis.suspects[0].alternative, HasSubstr("leaf0"));
+}
+
+TEST(Network, AnOversubscribedFabricIsHeldToItsDeclaredRatio) {
+  const auto diagnosis_with = [](std::optional<double> declared) {
+    Simulation cluster(64, 1);
+    cluster.wire_evenly(8, true);
+    for (int leaf = 0; leaf < 8; ++leaf) cluster.slow_uplink(leaf, Direction::both, 1.0 / 3);
+    cluster.standard.oversubscription = declared;
+    return diagnosis_of(cluster);
+  };
+  EXPECT_THAT(codes_of(diagnosis_with({})), ElementsAre("fabric_oversubscribed", "no_expectation"));
+  EXPECT_THAT(codes_of(diagnosis_with(3)), ElementsAre("no_expectation"));
+  EXPECT_THAT(codes_of(diagnosis_with(2)), ElementsAre("fabric_slow", "no_expectation"));
+  EXPECT_EQ(diagnosis_with(2).judgement.verdict, Verdict::fail);
+}
+
+TEST(Network, OnlyAnExpectationCatchesAClusterThatIsSlowEverywhere) {
+  Simulation cluster(6, 1);
+  for (int host = 0; host < 6; ++host) cluster.slow_node(host, Direction::both, 0.5);
+  EXPECT_EQ(diagnosis_of(cluster).judgement.verdict, Verdict::pass);
+
+  Standard standard;
+  give_link_rate(50, cluster.run(), standard);
+  const Diagnosis diagnosis = diagnose(cluster.run(), standard);
+  EXPECT_THAT(codes_of(diagnosis), ElementsAre("network_slow_everywhere"));
+  EXPECT_THAT(diagnosis.excluded_hosts, IsEmpty());
+  EXPECT_EQ(diagnosis.judgement.verdict, Verdict::fail);
+}
+
+TEST(Network, ARunCutShortAtAnyRoundNeitherPassesNorBlamesAHealthyPart) {
+  for (int last_round = 0; last_round < 12; ++last_round) {
+    Simulation cluster(16, 1);
+    cluster.slow_node(3, Direction::send, 0.5);
+    cluster.last_round = last_round;
+    const Diagnosis diagnosis = diagnosis_of(cluster);
+    EXPECT_NE(diagnosis.judgement.verdict, Verdict::pass) << last_round;
+    EXPECT_THAT(suspects_of(diagnosis), testing::Each("node node3 send")) << last_round;
+  }
+}
+
+TEST(Network, RunsThatMeasuredNoLinkAreUnknown) {
+  EXPECT_EQ(diagnose(ringside::Run{}).judgement.verdict, Verdict::unknown);
+
+  Simulation cluster(4, 1);
+  cluster.slow_node(1, Direction::send, 0.5);
+  cluster.run().shared_gpu = true;
+  const Diagnosis diagnosis = diagnosis_of(cluster);
+  EXPECT_EQ(diagnosis.judgement.verdict, Verdict::unknown);
+  EXPECT_THAT(codes_of(diagnosis), ElementsAre("no_links_judged"));
+}
+
+TEST(Network, AHostThatWasLeftOutKeepsTheRunFromPassing) {
+  Simulation cluster(4, 1);
+  cluster.probe_network();
+  cluster.run().placement.push_back({.rank = 4, .host = "node4"});
+  const Diagnosis diagnosis = diagnose(cluster.run());
+  EXPECT_EQ(diagnosis.judgement.verdict, Verdict::unknown);
+  EXPECT_THAT(codes_of(diagnosis), Contains("hosts_not_probed"));
+}
+
+TEST(Network, SaysWhenTheTopologyNamesOtherHosts) {
+  Simulation cluster(4, 1);
+  const Standard standard{.topology = parse_topology("SwitchName=s Nodes=gpu[0-3]")};
+  EXPECT_THAT(codes_of(diagnose(cluster.probe_network(), standard)),
+              Contains("hosts_not_in_topology"));
+}
+
+}  // namespace
+}  // namespace ringside::test
