@@ -16,7 +16,7 @@
 namespace ringside {
 namespace {
 
-[[noreturn]] void answer(int file, const std::function<std::vector<Fact>()>& inspect) {
+[[noreturn]] void answer_and_exit(int file, const std::function<std::vector<Fact>()>& inspect) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   // A child that cannot be killed must not hold open the pipe that our caller reads.
   const int nowhere = open("/dev/null", O_WRONLY);
@@ -40,7 +40,7 @@ ChildInspector::ChildInspector(const std::function<std::vector<Fact>()>& inspect
     : answer_file_(memfd_create("facts", MFD_CLOEXEC)) {
   std::signal(SIGCHLD, SIG_DFL);  // If our parent ignored it, waitpid would have nothing to say.
   if (answer_file_ >= 0) child_ = fork();
-  if (child_ == 0) answer(answer_file_, inspect);
+  if (child_ == 0) answer_and_exit(answer_file_, inspect);
   if (child_ > 0) return;
   const std::string cause = std::generic_category().message(errno);
   close(answer_file_);

@@ -26,7 +26,7 @@ namespace {
 
 // Two tests and the pause between them leave 3 s of the 30.
 constexpr double longest_test_s = 13;
-constexpr double pause_s = 1;
+constexpr double retest_pause_s = 1;
 
 void sleep_s(double duration_s) {
   std::this_thread::sleep_for(std::chrono::duration<double>(duration_s));
@@ -41,7 +41,7 @@ std::vector<Fact> inspect_host(const Inspection& inspection, double watch_s) {
 }
 
 /// Copies and checks memory on the only GPU that this process sees.
-void exercise(const FactWriter& out, const DeviceInfo& gpu) {
+void copy_and_check(const FactWriter& out, const DeviceInfo& gpu) {
   constexpr int rounds = 10;
   const auto processor = make_gpu_processor(0, longest_test_s);
   const auto copy =
@@ -71,7 +71,7 @@ std::vector<Fact> test_gpu(const Part& gpu) {
   try {
     const VisibleDevices visible = find_devices();
     if (visible.devices.empty()) throw SetupError(visible.why_none);
-    exercise(out, visible.devices.front());
+    copy_and_check(out, visible.devices.front());
   } catch (const Error& error) {
     out.add(fact_key::self_test, error.what());
   }
@@ -133,7 +133,7 @@ Run test_once(const HealthCheckOptions& options) {
 Run check_this_host(const HealthCheckOptions& options) {
   Run first = test_once(options);
   if (!any_failure(first.findings)) return first;
-  sleep_s(pause_s);
+  sleep_s(retest_pause_s);
   Run retest = test_once(options);
   keep_confirmed(first.findings, retest);
   return retest;

@@ -21,7 +21,7 @@
 namespace ringside {
 namespace {
 
-constexpr const char* phase = "inspecting the hosts";
+constexpr const char* inspection_phase = "inspecting the hosts";
 
 Inspection inspection_of(const Job& job, const std::string& sysfs_root) {
   Inspection inspection{.sysfs_root = sysfs_root,
@@ -61,7 +61,7 @@ void add_libraries(const FactWriter& out, const Job& job, const Inspection& insp
 
 /// Gives whether this process found error counters to watch.
 bool record_before(Job& job, const std::string& sysfs_root) {
-  job.progress().enter(phase);
+  job.progress().enter(inspection_phase);
   job.world().agree([&] { require_sysfs_root(sysfs_root); });
   const Inspection inspection = inspection_of(job, sysfs_root);
   const TextByName settings = recorded_settings();
@@ -77,7 +77,7 @@ bool record_before(Job& job, const std::string& sysfs_root) {
 }
 
 void record_after(Job& job, const std::string& sysfs_root) {
-  job.progress().enter(phase);
+  job.progress().enter(inspection_phase);
   job.world().barrier();
   job.record_facts(facts_after(inspection_of(job, sysfs_root)));
   job.record([](Run& run) { drop_unchanged(run.facts); });

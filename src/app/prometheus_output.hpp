@@ -31,10 +31,10 @@ class PrometheusOutput {
   /// Writes the verdict, the findings, and the runs' figures. Throws SetupError.
   void write(const Judgement& judgement, std::span<const Run> runs) const;
 
- private:
   /// It prints its own error, which must not hide the one that ended the run.
   void write_unfinished(std::span<const Run> runs) const;
 
+ private:
   std::string command_;
   std::string path_;
 };

@@ -5,10 +5,10 @@
 
 #include "core/statistics.hpp"
 #include "core/units.hpp"
+#include "harness/rates.hpp"
 #include "harness/wrong_data.hpp"
 
 namespace ringside {
-namespace {
 
 void derive_rates(const Cost& cost, Measurement& measurement) {
   const double time_us = measurement.time_us;
@@ -23,6 +23,8 @@ void derive_rates(const Cost& cost, Measurement& measurement) {
   if (cost.flops > 0) measurement.metrics[metric::flops] = cost.flops;
   if (cost.launches > 0) measurement.metrics[metric::launches] = cost.launches;
 }
+
+namespace {
 
 double time_one_us(const Job& job, Workload& workload, Clock clock) {
   Processor& processor = job.processor();

@@ -11,9 +11,9 @@
 namespace ringside {
 namespace {
 
-constexpr Check port_errors{"errors_rising", Severity::failure,
-                            "Clean, reseat or replace the port's cable and transceivers."};
-constexpr Check gpu_errors{
+constexpr Check port_errors_rising{"errors_rising", Severity::failure,
+                                   "Clean, reseat or replace the port's cable and transceivers."};
+constexpr Check gpu_errors_rising{
     "errors_rising", Severity::failure,
     "Look at nvidia-smi -q and the kernel log. If the errors go on after a reset, reseat or "
     "replace the GPU."};
@@ -50,7 +50,7 @@ void check_rise(const Part& part, bool is_port, FindingList& found) {
   // The GPU's other errors are corrected or retried at once, and a few are normal.
   const bool is_fault =
       is_port || has_any(risen, std::array{"ecc_uncorrected", "nvlink_recoveries"});
-  const Check& check = is_port ? port_errors : gpu_errors;
+  const Check& check = is_port ? port_errors_rising : gpu_errors_rising;
   found.add(is_fault ? check : check.as(Severity::warning), part,
             fmt::format("errors of {} rose during the run: {}", part.name, counters_text(risen)),
             {0, total(risen), "errors"});

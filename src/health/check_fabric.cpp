@@ -124,7 +124,7 @@ void check_rate(const Evidence& evidence, const Fabric& fabric, const Part& port
   const auto link = parse_pcie_link(port.text(fact_key::pcie).value_or(""));
   if (!link || link->width < link->full_width || link->speed_GTps < link->full_speed_GTps) return;
   const double link_Gbps = 8 * link->rate_GBps();
-  if (link_Gbps < *rate_Gbps) {
+  if (link_Gbps > 0 && link_Gbps < *rate_Gbps) {
     found.add(pcie_limits_port, port,
               fmt::format("the PCIe slot of {} carries {} Gb/s, less than the port's {}", port.name,
                           format_figure(link_Gbps), *rate_Gbps),
@@ -161,7 +161,7 @@ void check_ports(const Evidence& evidence, const Fabric& fabric, const HostParts
   }
 }
 
-void check_counts(const Evidence& evidence, FindingList& found) {
+void check_adapter_counts(const Evidence& evidence, FindingList& found) {
   std::vector<double> counts;
   for (const HostParts* host : evidence.hosts) {
     if (const auto count = host->self.number(fact_key::adapters)) counts.push_back(*count);
@@ -211,7 +211,7 @@ void check_gpudirect(const Evidence& evidence, FindingList& found) {
 }  // namespace
 
 void check_fabric(const Evidence& evidence, FindingList& found) {
-  check_counts(evidence, found);
+  check_adapter_counts(evidence, found);
   const Fabric fabric(evidence);
   for (const HostParts* host : evidence.hosts) check_ports(evidence, fabric, *host, found);
   check_gpudirect(evidence, found);

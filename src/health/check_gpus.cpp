@@ -50,7 +50,7 @@ std::optional<Share> share_in(const Part& gpu, const char* key) {
   return part && whole ? std::optional(Share{*part, *whole}) : std::nullopt;
 }
 
-void check_counts(const Evidence& evidence, FindingList& found) {
+void check_gpu_counts(const Evidence& evidence, FindingList& found) {
   std::vector<double> counts;
   for (const HostParts* host : evidence.hosts) {
     if (const auto count = host->self.number(fact_key::gpus)) counts.push_back(*count);
@@ -190,7 +190,7 @@ void check_nvlinks(const Evidence& evidence, FindingList& found) {
 }  // namespace
 
 void check_gpus(const Evidence& evidence, FindingList& found) {
-  check_counts(evidence, found);
+  check_gpu_counts(evidence, found);
   std::set<const Part*> with_rank;
   for (const RankPlace& place : evidence.run.placement) {
     with_rank.insert(evidence.inventory.gpu_of(place));

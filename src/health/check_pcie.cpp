@@ -22,6 +22,8 @@ void check_link(const Part& device, const PcieLink& link, const std::string& whi
               fmt::format("{} is x{}, and should be x{}", which, link.width, link.full_width),
               {link.full_width, link.width, "lanes"});
   }
+  if (link.speed_GTps == 0)
+    found.not_checked(device, "pcie", "some PCIe speeds: sysfs does not say");
   if (link.speed_GTps >= link.full_speed_GTps) return;
   if (!is_awake) {
     found.not_checked(device, "pcie", "the PCIe speed of idle GPUs, which lower it to save power");

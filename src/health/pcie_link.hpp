@@ -10,7 +10,7 @@ namespace ringside {
 struct PcieLink {
   int width = 0;
   int full_width = 0;
-  double speed_GTps = 0;
+  double speed_GTps = 0;  ///< Both speeds are 0 if either is unknown.
   double full_speed_GTps = 0;
 
   /// "x8 of x16, 16 of 32 GT/s".

@@ -2,11 +2,14 @@
 
 #include <fmt/core.h>
 
+#include <cmath>
 #include <map>
 
 #include "core/host_list.hpp"
+#include "core/statistics.hpp"
 #include "core/text.hpp"
 #include "core/text_table.hpp"
+#include "core/units.hpp"
 #include "health/fact_keys.hpp"
 #include "health/inventory.hpp"
 
@@ -57,6 +60,39 @@ std::string hosts_summary(const Run& run) {
     table.add_row(std::move(row));
   }
   return table.render() + '\n';
+}
+
+std::string readings_summary(const Run& run) {
+  if (run.readings.empty()) return {};
+  struct Values {
+    std::vector<double> all, first, last;
+  };
+  std::map<std::string_view, Values> by_quantity;
+  for (const Reading& reading : run.readings) {
+    Values& values = by_quantity[reading.quantity];
+    values.all.push_back(reading.value);
+    if (reading.elapsed_s == run.readings.front().elapsed_s) values.first.push_back(reading.value);
+    if (reading.elapsed_s == run.readings.back().elapsed_s) values.last.push_back(reading.value);
+  }
+  by_quantity.erase(quantity::throttle_bits);
+  const auto cell = [](double value) -> std::string {
+    if (std::isnan(value)) return "-";
+    return value == std::round(value) ? fmt::format("{:.0f}", value) : format_figure(value);
+  };
+  constexpr auto right = TextTable::Align::right;
+  TextTable table(
+      {{"quantity"}, {"start", right}, {"end", right}, {"lowest", right}, {"highest", right}});
+  for (const auto& [name, values] : by_quantity) {
+    table.add_row({std::string(name), cell(median(values.first)), cell(median(values.last)),
+                   cell(quantile(values.all, 0)), cell(quantile(values.all, 1))});
+  }
+  std::string text =
+      fmt::format("{} on {} rank(s) of {}, on the {} back end\n",
+                  format_duration(run.readings.back().elapsed_s), run.ranks.value_or(1),
+                  printable(compress_host_list(run.hosts())), run.backend);
+  for (const Measurement& load : run.measurements) text += fmt::format("  {}\n", load.id.label());
+  if (const auto caveat = run.interconnect_caveat()) text += *caveat + '\n';
+  return fmt::format("{}\n{}\n", text, table.render());
 }
 
 std::string drain_reason(std::span<const Finding> findings) {

@@ -59,7 +59,10 @@ std::optional<PcieLink> read_link(const fs::path& device) {
   const auto speed = read_figure(device / "current_link_speed");
   const auto full_width = full("max_link_width");
   const auto full_speed = full("max_link_speed");
-  if (!width || !speed || !full_width || !full_speed) return std::nullopt;
+  if (!width || !full_width) return std::nullopt;
+  // A kernel that is older than the link has no name for its speed.
+  if (!speed || !full_speed)
+    return PcieLink{static_cast<int>(*width), static_cast<int>(*full_width)};
   return PcieLink{static_cast<int>(*width), static_cast<int>(*full_width), *speed, *full_speed};
 }
 

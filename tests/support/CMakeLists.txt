@@ -1,4 +1,4 @@
-add_library(ringside_test_support STATIC disturbance.cpp lab.cpp program.cpp scratch.cpp)
+add_library(ringside_test_support STATIC disturbance.cpp lab.cpp program.cpp scratch.cpp sysfs_tree.cpp)
 ringside_include_root(ringside_test_support support)
 target_link_libraries(ringside_test_support PUBLIC ringside_core GTest::gtest GTest::gmock)
 set_property(SOURCE program.cpp scratch.cpp APPEND PROPERTY COMPILE_DEFINITIONS

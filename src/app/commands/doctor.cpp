@@ -99,11 +99,20 @@ class DoctorCommand final : public Command {
     return conclude(runs.back());
   }
 
+  [[nodiscard]] Run test_host() const {
+    try {
+      require_sysfs_root(options_.sysfs_root);
+      if (!options_.output.empty()) require_writable(options_.output, options_.force);
+      return check_this_host(
+          {options_.sysfs_root, declared_, passive_, watch_s_, options_.job.timeout_s});
+    } catch (const Error&) {
+      prometheus_.write_unfinished({});
+      throw;
+    }
+  }
+
   [[nodiscard]] ExitStatus check_health() const {
-    require_sysfs_root(options_.sysfs_root);
-    if (!options_.output.empty()) require_writable(options_.output, options_.force);
-    const Run run = check_this_host(
-        {options_.sysfs_root, declared_, passive_, watch_s_, options_.job.timeout_s});
+    const Run run = test_host();
     const Judgement judgement{judge_health(run).verdict, run.findings};
     try_writing([&] { prometheus_.write(judgement, {&run, 1}); });
     if (!options_.output.empty()) try_writing([&] { write_runs(options_.output, {&run, 1}); });

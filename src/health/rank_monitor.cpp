@@ -1,0 +1,97 @@
+#include "health/rank_monitor.hpp"
+
+#include <chrono>
+#include <cmath>
+#include <utility>
+
+#include "core/statistics.hpp"
+
+namespace ringside {
+namespace {
+
+constexpr double nap_s = 0.1;
+constexpr unsigned naps_between_counts = 20;  // A GPU's counters take dozens of calls.
+
+double steady_s() {
+  return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
+
+double risen_since(std::optional<Counters>& start, const Counters& now) {
+  if (!start) start = now;
+  return now.empty() ? RankHealth::unknown : static_cast<double>(total(rises(*start, now)));
+}
+
+}  // namespace
+
+RankMonitor::RankMonitor(const std::string& pci_bus_id, std::vector<Port> ports)
+    : ports_(std::move(ports)) {
+  if (!pci_bus_id.empty() && !gpu_.emplace(pci_bus_id).is_reachable()) gpu_.reset();
+  read_counters();
+  thread_ = std::thread([this] { watch(); });
+}
+
+RankMonitor::~RankMonitor() {
+  {
+    const std::lock_guard lock(mutex_);
+    stopping_ = true;
+  }
+  wake_.notify_one();
+  thread_.join();
+}
+
+RankHealth RankMonitor::take() {
+  const std::lock_guard lock(mutex_);
+  // After a pause the caller may wake before the thread does.
+  if (napping_since_s_) {
+    seen_.longest_pause_s =
+        std::fmax(seen_.longest_pause_s, steady_s() - *napping_since_s_ - nap_s);
+    napping_since_s_ = steady_s();
+  }
+  seen_.power_W = mean(power_W_.values());
+  power_W_.clear();
+  return std::exchange(seen_,
+                       {.gpu_errors = seen_.gpu_errors, .adapter_errors = seen_.adapter_errors});
+}
+
+void RankMonitor::watch() {
+  for (unsigned naps = 1;; ++naps) {
+    read_sensors();
+    if (naps % naps_between_counts == 0) read_counters();
+    std::unique_lock lock(mutex_);
+    napping_since_s_ = steady_s();
+    if (wake_.wait_for(lock, std::chrono::duration<double>(nap_s), [&] { return stopping_; }))
+      return;
+    seen_.longest_pause_s =
+        std::fmax(seen_.longest_pause_s, steady_s() - *napping_since_s_ - nap_s);
+    napping_since_s_.reset();
+  }
+}
+
+void RankMonitor::read_sensors() {
+  if (!gpu_) return;
+  const GpuSensors read = gpu_->sensors();
+  const std::lock_guard lock(mutex_);
+  // fmax and fmin pass over NaN.
+  if (read.temperature_C) seen_.temperature_C = std::fmax(seen_.temperature_C, *read.temperature_C);
+  if (read.sm_clock_MHz) seen_.sm_clock_MHz = std::fmin(seen_.sm_clock_MHz, *read.sm_clock_MHz);
+  if (read.power_W) power_W_.add(*read.power_W);
+  if (read.throttle_bits) {
+    const auto earlier = static_cast<std::uint64_t>(std::fmax(seen_.throttle_bits, 0));
+    seen_.throttle_bits = static_cast<double>(earlier | *read.throttle_bits);
+  }
+}
+
+void RankMonitor::read_counters() {
+  Counters of_ports;
+  for (const Port& port : ports_) {
+    for (const auto& [name, count] : read_error_counters(port).value_or(Counters{})) {
+      of_ports[port.name + name] = count;
+    }
+  }
+  const Counters of_gpu = gpu_ ? gpu_->error_counts() : Counters{};
+  const std::lock_guard lock(mutex_);
+  seen_.gpu_errors = risen_since(gpu_errors_at_start_, of_gpu);
+  seen_.adapter_errors = risen_since(port_errors_at_start_, of_ports);
+}
+
+}  // namespace ringside
