@@ -176,8 +176,8 @@ TEST_F(Doctor, WarnsBeforeAMeasuringCommandInWordsThatLogParsersPassOver) {
   unplug(1);
   const std::string file = scratch.path("run.h5");
   const Outcome outcome =
-      run_ringside({"run", "--backend", "host", "--filter", "kernels/copy/library", "--samples",
-                    "1", "--sysfs-root", sysfs.root(), "--output", file});
+      run_ringside({"run", "--backend", "host", "--filter", "all_reduce/mpi", "--samples", "1",
+                    "--sysfs-root", sysfs.root(), "--output", file});
   EXPECT_EQ(outcome.status, 0) << outcome;
   EXPECT_EQ(occurrences(outcome.err, "[port_down]"), 1) << outcome;
   EXPECT_THAT(outcome.err, AllOf(Not(HasSubstr("FAILED")), Not(HasSubstr("bandwidth"))));

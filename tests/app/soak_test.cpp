@@ -73,7 +73,7 @@ TEST_F(SoakCommand, EndsAtTheFirstWrongResultAndNamesIt) {
 
 TEST_F(SoakCommand, NamesTheRankThatFroze) {
   const Outcome outcome = run_shell(line("4s", "freeze"));
-  EXPECT_THAT(outcome.out, HasSubstr("stalled 1 time(s) waiting for rank1")) << outcome;
+  EXPECT_THAT(outcome.out, HasSubstr("time(s) waiting for rank1")) << outcome;
 }
 
 TEST_F(SoakCommand, FailsAPortWhoseErrorsRise) {

@@ -74,7 +74,7 @@ void SysfsTree::add_pci(const std::string& path, const char* vendor, const char*
     set(path + limit + "_link_speed", "32.0 GT/s PCIe");
     set(path + limit + "_link_width", "16");
   }
-  link_folder(root() + "/bus/pci/devices" / without_slash(path).filename(),
+  link_folder((root() + "/bus/pci/devices") / without_slash(path).filename(),
               root() / without_slash(path));
 }
 
@@ -95,7 +95,7 @@ void SysfsTree::add_adapter(int index) const {
   }
   const std::filesystem::path folder = root() / without_slash(adapter(index));
   link_folder(folder / "device", root() / without_slash(adapter_pci(index)));
-  link_folder(root() + "/class/infiniband" / folder.filename(), folder);
+  link_folder((root() + "/class/infiniband") / folder.filename(), folder);
 }
 
 }  // namespace ringside::test
