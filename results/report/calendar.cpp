@@ -5,11 +5,6 @@
 #include <ctime>
 
 namespace ringside::report {
-namespace {
-
-constexpr double day_s = 86400;
-
-}  // namespace
 
 std::optional<double> moment_in(std::string_view text) {
   for (std::size_t at = text.find('-', 4); at != std::string_view::npos;

@@ -25,6 +25,8 @@ std::vector<Run> read_runs(const std::string& path);
 /// Replaces `path` atomically. Throws SetupError, or InputError for runs past a limit. HDF5 allows
 /// one thread at a time in here and in read_runs.
 void write_runs(const std::string& path, std::span<const Run> runs);
+/// What write_runs would write.
+std::string result_file_bytes(std::span<const Run> runs);
 
 /// Takes runs piece by piece.
 class RunSink {

@@ -103,10 +103,15 @@ void write_produced_runs(const std::string& path, const std::function<void(RunSi
                    }));
 }
 
-void write_runs(const std::string& path, std::span<const Run> runs) {
-  write_produced_runs(path, [&](RunSink& sink) {
+std::string result_file_bytes(std::span<const Run> runs) {
+  return store::file_image([&](store::RowSink& rows) {
+    RunRows sink(rows);
     for (const Run& run : runs) sink.add_run(run);
   });
+}
+
+void write_runs(const std::string& path, std::span<const Run> runs) {
+  write_atomically(path, result_file_bytes(runs));
 }
 
 }  // namespace ringside

@@ -31,10 +31,10 @@ void thin_out(std::vector<Point>& points, std::size_t most_points) {
   const std::size_t stretches = most_points / 2;
   std::vector<Point> kept;
   for (std::size_t stretch = 0; stretch < stretches; ++stretch) {
-    const auto [low, high] = std::minmax_element(
-        points.data() + stretch * points.size() / stretches,
-        points.data() + (stretch + 1) * points.size() / stretches,
-        [](const Point& left, const Point& right) { return left.y < right.y; });
+    const auto [low, high] =
+        std::minmax_element(points.data() + stretch * points.size() / stretches,
+                            points.data() + (stretch + 1) * points.size() / stretches,
+                            [](const Point& left, const Point& right) { return left.y < right.y; });
     kept.push_back(std::move(*std::min(low, high)));
     kept.push_back(std::move(*std::max(low, high)));
   }
@@ -179,7 +179,8 @@ Html sparkline(std::vector<Point> points, const Ruler& x, const Ruler& y,
   thin_out(points, static_cast<std::size_t>(sparkline_width));
   Svg svg(sparkline_width, sparkline_height);
   svg.rectangle({0, 0, sparkline_width, sparkline_height}, "backdrop", hover);
-  if (event) svg.line(x.position(*event), 0, x.position(*event), sparkline_height, "line dashed c1");
+  if (event)
+    svg.line(x.position(*event), 0, x.position(*event), sparkline_height, "line dashed c1");
   svg.path(outline_of(points, x, y), "line thin c0");
   if (!points.empty()) svg.mark(x.position(points.back().x), y.position(points.back().y), 0, 1.5);
   return svg.finish("spark", hover);
@@ -217,7 +218,8 @@ Html timeline_chart(const std::string& axis_title, const std::vector<Interval>& 
              shortened(lanes[lane], longest_name), "end");
   }
   for (const Interval& interval : intervals) {
-    if (!(interval.start >= 0 && interval.start <= interval.end && interval.end <= extent)) continue;
+    if (!(interval.start >= 0 && interval.start <= interval.end && interval.end <= extent))
+      continue;
     const double start = ruler.position(interval.start);
     const int lane = lane_of(interval);
     svg.rectangle({start, plot.top + lane_height * lane + 4,
@@ -251,7 +253,7 @@ Html heat_map(const std::vector<std::string>& names, const std::vector<HeatCell>
              upright ? "start" : "middle", upright ? -90 : 0);
   }
   for (const HeatCell& cell : cells) {
-    const std::size_t shade = shade_of(cell.share);
+    const std::size_t shade = shade_of(cell.share.value_or(1));
     const Box box{plot.left + static_cast<double>(cell.column) * across,
                   plot.top + static_cast<double>(cell.row) * down, across, down};
     svg.rectangle(box, fmt::format("parted h{}", shade), cell.hover);
@@ -261,7 +263,8 @@ Html heat_map(const std::vector<std::string>& names, const std::vector<HeatCell>
                shade >= 3 ? "middle light" : "middle dark");
     }
   }
-  return svg.finish("chart", "A map of the links, by sender and receiver") + shade_legend();
+  return svg.finish("chart", "A map of the links, by sender and receiver") +
+         (cells.front().share ? shade_legend() : Html());
 }
 
 }  // namespace ringside::report

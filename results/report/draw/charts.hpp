@@ -62,7 +62,7 @@ struct HeatCell {
   std::size_t row = 0;
   std::size_t column = 0;
   double value = 0;
-  double share = 1;  ///< Of a normal speed. It picks the shade.
+  std::optional<double> share;  ///< Of the median speed. It picks the shade, if there is to be one.
   std::string hover;
 };
 

@@ -78,10 +78,6 @@ Html left_out_note(std::size_t shown, std::size_t total, std::string_view things
   return element("p", fmt::format("This shows {} of {} {}.", shown, total, things), "note");
 }
 
-std::string counted(std::size_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
-
 std::string shortened(std::string_view text, std::size_t most_bytes) {
   if (text.size() <= most_bytes) return std::string(text);
   std::size_t end = most_bytes;
@@ -112,6 +108,12 @@ Html Table::render() const {
   const Html table = element(
       "table", element("thead", element("tr", head)) + element("tbody", Html::trusted(body_)));
   return element("div", table, "scroll") + left_out_note(most_rows_, rows_, "rows");
+}
+
+Html Table::folded_if_long(std::string_view things) const {
+  constexpr std::size_t most_open_rows = 12;
+  if (rows_ <= most_open_rows) return render();
+  return folded(fmt::format("All {} {}", rows_, things), render());
 }
 
 }  // namespace ringside::report

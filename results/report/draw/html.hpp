@@ -36,8 +36,6 @@ Html figure(std::string_view title, const Html& chart, std::string_view caption 
 /// Says that `total - shown` of the `things` were left out, if any were.
 Html left_out_note(std::size_t shown, std::size_t total, std::string_view things);
 
-/// "1 node", "3 nodes".
-std::string counted(std::size_t count, std::string_view noun);
 /// `text`, cut to about `most_bytes` at a character's edge.
 std::string shortened(std::string_view text, std::size_t most_bytes);
 
@@ -49,6 +47,8 @@ class Table {
   void add_row(const std::vector<Html>& cells);
   [[nodiscard]] std::size_t rows() const { return rows_; }
   [[nodiscard]] Html render() const;
+  /// Behind a line such as "All 40 `things`", if it would crowd out the charts.
+  [[nodiscard]] Html folded_if_long(std::string_view things) const;
 
  private:
   std::vector<std::string> titles_;

@@ -1,0 +1,116 @@
+#include "results/roofline/roofline.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <map>
+
+#include "core/units.hpp"
+#include "results/report/page/sections.hpp"
+
+namespace ringside::report {
+namespace {
+
+std::string hover_of(const RooflinePoint& point) {
+  return fmt::format("{}\n{} FLOPs a byte\n{} TFLOP/s, {} GB/s\n{} of its roof",
+                     case_name(point.id), exact(point.flops_per_byte.value_or(0)),
+                     exact(point.TFLOPS), exact(point.GBps), percent_or_dash(point.share_of_roof));
+}
+
+/// The memory's slope, up to the highest ridge, and a level line from each ridge.
+void add_roofs(const Roofline& roofline, double least, double most, std::vector<Series>& all) {
+  if (!roofline.memory_GBps) return;
+  const double slope = *roofline.memory_GBps / 1e3;
+  double top = roofline.compute.empty() ? most : least;
+  for (const ComputeCeiling& ceiling : roofline.compute) {
+    const double ridge = ceiling.ridge_flops_per_byte.value_or(least);
+    const std::string hover = fmt::format("{}: {} TFLOP/s, with its ridge at {} FLOPs a byte",
+                                          ceiling.dtype, exact(ceiling.TFLOPS), exact(ridge));
+    all.push_back(
+        {"",
+         grey,
+         Stroke::line,
+         {{ridge, ceiling.TFLOPS, hover}, {std::max(most, 2 * ridge), ceiling.TFLOPS, hover}}});
+    top = std::max(top, ridge);
+    least = std::min(least, ridge);
+  }
+  const std::string hover = fmt::format("Memory: {} GB/s", exact(*roofline.memory_GBps));
+  all.push_back({"measured ceilings",
+                 grey,
+                 Stroke::line,
+                 {{least, least * slope, hover}, {top, top * slope}}});
+}
+
+Html roofline_figure(const Source& source, const Roofline& roofline) {
+  std::vector<Series> all{{"bound by memory", 0, Stroke::marks},
+                          {"by compute", 1, Stroke::marks},
+                          {"by launches", 2, Stroke::marks},
+                          {"ceiling not measured", 3, Stroke::marks}};
+  std::vector<double> intensities;
+  for (const RooflinePoint& point : roofline.points) {
+    if (!can_place(Scale::decades, point.flops_per_byte.value_or(0))) continue;
+    const std::size_t kind = point.bound_by ? static_cast<std::size_t>(*point.bound_by) : 3;
+    all[kind].points.push_back({*point.flops_per_byte, point.TFLOPS, hover_of(point)});
+    intensities.push_back(*point.flops_per_byte);
+  }
+  if (intensities.empty()) return {};
+  const auto [least, most] = std::ranges::minmax(intensities);
+  add_roofs(roofline, least / 1.5, most * 1.5, all);
+  return figure(source.qualify("Kernels under their ceilings"),
+                xy_chart({"Arithmetic intensity (FLOPs a byte)", Scale::decades},
+                         {"TFLOP/s", Scale::decades}, std::move(all)),
+                "Kernels that do no arithmetic are only in the table.");
+}
+
+Html ceilings_figure(const Source& source, const Roofline& roofline) {
+  Table table({"Ceiling", ">Measured", ">Ridge (FLOPs a byte)"}, 20);
+  if (roofline.memory_GBps) {
+    table.add_row({"Memory, read plus written", figure_or_dash(roofline.memory_GBps, " GB/s"), ""});
+  }
+  for (const ComputeCeiling& ceiling : roofline.compute) {
+    table.add_row({"Matrix product in " + ceiling.dtype, figure_or_dash(ceiling.TFLOPS, " TFLOP/s"),
+                   figure_or_dash(ceiling.ridge_flops_per_byte)});
+  }
+  if (roofline.launch_us)
+    table.add_row({"One launch", figure_or_dash(roofline.launch_us, " µs"), ""});
+  return figure(source.qualify("Ceilings"), table.render(),
+                roofline.compute.empty() ? "" : "Left of its ridge a kernel is bound by memory.");
+}
+
+void add_kernel_rows(const Source& source, const Roofline& roofline, Table& table) {
+  std::map<CaseId, const Measurement*> by_id;
+  for (const Measurement& measured : source.run->measurements) by_id[measured.id] = &measured;
+  for (const RooflinePoint& point : roofline.points) {
+    const Measurement& measured = *by_id.at(point.id);
+    const auto baseline = measured.notes.find(note::baseline);
+    std::string speedup = figure_or_dash(measured.metric(metric::speedup), "×");
+    if (baseline != measured.notes.end()) speedup += " " + shortened(baseline->second, 40);
+    table.add_row({source.qualify(case_name(point.id)), figure_or_dash(point.flops_per_byte),
+                   figure_or_dash(point.GBps), figure_or_dash(point.TFLOPS),
+                   point.bound_by ? name_of(*point.bound_by) : "",
+                   percent_or_dash(point.share_of_roof), speedup,
+                   figure_or_dash(measured.metric(metric::predicted_speedup), "×")});
+  }
+}
+
+}  // namespace
+
+Html roofline_section(const Sources& sources) {
+  constexpr std::size_t most_runs = 3;
+  Html figures;
+  std::size_t found = 0;
+  Table table({"Kernel", ">FLOPs a byte", ">GB/s", ">TFLOP/s", "Bound by", ">Of its roof",
+               ">Speed over", ">Predicted"},
+              600);
+  for (const Source& source : sources) {
+    const Roofline roofline = roofline_of(*source.run);
+    if (roofline.points.empty() || found++ >= most_runs) continue;
+    figures += roofline_figure(source, roofline) + ceilings_figure(source, roofline);
+    add_kernel_rows(source, roofline, table);
+  }
+  return cards(figures) + left_out_note(most_runs, found, "runs with kernels") +
+         table.folded_if_long("kernels");
+}
+
+}  // namespace ringside::report

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "results/model/sweep.hpp"
+#include "results/report/content.hpp"
+#include "results/report/draw/charts.hpp"
+
+// The parts of the page, in their order. Each is empty if the results hold nothing for it.
+
+namespace ringside::report {
+
+struct Source {
+  const Run* run = nullptr;
+  std::string label;  ///< The file, and the run in it. Empty if no other run has figures.
+
+  /// `name`, with the label where there is one.
+  [[nodiscard]] std::string qualify(const std::string& name) const {
+    return label.empty() ? name : name + " · " + label;
+  }
+};
+using Sources = std::vector<Source>;
+
+struct Curve {
+  const Source* source = nullptr;
+  Sweep sweep;
+};
+using Curves = std::vector<Curve>;
+
+Html opening(const Content& content, const Curves& curves);
+Html suspects_section(const Content& content);
+Html trends_section(const Trends& trends);
+Html links_section(const Sources& sources);
+Html collectives_section(const Curves& curves);
+Html peers_section(const Curves& curves);
+Html scaling_section(const Curves& curves);
+Html ranks_section(const Sources& sources);
+Html differences_section(const Content& content);
+Html overlap_section(const Sources& sources);
+Html fusion_section(const Sources& sources);
+Html roofline_section(const Sources& sources);
+Html soak_section(const Sources& sources);
+Html setup_section(const Content& content);
+Html measurements_section(const Sources& sources);
+
+/// Charts and cards side by side, or stacked on a narrow screen.
+inline Html cards(const Html& figures) { return element("div", figures, "cards"); }
+inline Html aside(const Html& text) { return element("p", text, "note"); }
+
+// Figures in words. One that is not known is a dash.
+std::string figure_or_dash(std::optional<double> value, std::string_view suffix = {});
+std::string percent_or_dash(std::optional<double> share);
+/// Six digits, for a hover.
+std::string exact(double value);
+/// A case's label without its family, and without its impl unless `with_impl`.
+std::string case_name(const CaseId& id, bool with_impl = true);
+/// "rank 12 on node3".
+std::string rank_name(const Run& run, int rank);
+
+}  // namespace ringside::report

@@ -1,0 +1,129 @@
+#include "app/report_suspects.hpp"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "core/text.hpp"
+#include "diagnosis/pinning.hpp"
+#include "health/fact_keys.hpp"
+#include "health/inventory.hpp"
+
+namespace ringside {
+namespace {
+
+using report::Endpoint;
+using report::Reproduction;
+using report::Trial;
+
+class Endpoints {
+ public:
+  explicit Endpoints(const Run& run)
+      : run_(run),
+        inventory_(run.facts),
+        probed_(probed_adapters(run)),
+        nearest_(nearest_adapters(run)) {}
+
+  [[nodiscard]] std::vector<Endpoint> of(const std::vector<int>& ranks) const {
+    std::vector<Endpoint> ends;
+    for (const int rank : ranks) {
+      if (rank < 0 || rank >= std::ssize(run_.placement)) return {};
+      const RankPlace& place = run_.placement[rank];
+      const bool was_pinned = rank < std::ssize(probed_) && !probed_[rank].empty();
+      ends.push_back({place.host, gpu_of(place), was_pinned ? probed_[rank] : nearest_[rank]});
+    }
+    return ends;
+  }
+
+ private:
+  [[nodiscard]] std::optional<int> gpu_of(const RankPlace& place) const {
+    if (run_.backend != "cuda") return std::nullopt;
+    constexpr std::string_view prefix = "gpu";
+    const Part* const gpu = inventory_.gpu_of(place);
+    if (gpu != nullptr && gpu->name.starts_with(prefix))
+      return parse_number<int>(gpu->name.substr(prefix.size()));
+    return place.device > 0 ? place.device : place.local_rank;
+  }
+
+  const Run& run_;
+  Inventory inventory_;
+  std::vector<std::string> probed_;
+  std::vector<std::string> nearest_;
+};
+
+Trial trial_for(const Suspect& suspect) {
+  if (suspect.kind == SuspectKind::network_switch) return Trial::loaded_traffic;
+  if (!suspect.slow_pair.empty()) return Trial::traffic;
+  if (suspect.finding.code.ends_with(name_of(GpuCause::tensor_cores))) return Trial::gpu_products;
+  return suspect.finding.code.ends_with(name_of(GpuCause::launches)) ? Trial::gpu_launches
+                                                                     : Trial::gpu_memory;
+}
+
+/// A rank whose GPU is of the same model, and is not suspected.
+std::vector<int> healthy_twin(const Run& run, int rank, const std::set<int>& suspected) {
+  if (rank >= std::ssize(run.placement)) return {};
+  for (int other = 0; other < std::ssize(run.placement); ++other) {
+    if (!suspected.contains(other) &&
+        run.placement[other].gpu_name == run.placement[rank].gpu_name) {
+      return {other};
+    }
+  }
+  return {};
+}
+
+}  // namespace
+
+std::vector<Reproduction> reproductions_of(const Run& run, const std::vector<Suspect>& suspects) {
+  if (suspects.empty()) return {};
+  const Endpoints endpoints(run);
+  std::set<int> suspected;
+  for (const Suspect& suspect : suspects)
+    suspected.insert(suspect.ranks.begin(), suspect.ranks.end());
+  std::vector<Reproduction> all;
+  for (const Suspect& suspect : suspects) {
+    const bool is_alone = suspect.slow_pair.empty();
+    if (is_alone && (suspect.kind != SuspectKind::gpu || suspect.ranks.size() != 1)) continue;
+    Reproduction one{suspect.finding, trial_for(suspect),
+                     endpoints.of(is_alone ? suspect.ranks : suspect.slow_pair),
+                     endpoints.of(is_alone ? healthy_twin(run, suspect.ranks.front(), suspected)
+                                           : suspect.healthy_pair),
+                     run.backend == "cuda"};
+    if (!one.suspect.empty()) all.push_back(std::move(one));
+  }
+  return all;
+}
+
+std::vector<Reproduction> port_reproductions(const std::vector<report::ResultFile>& files) {
+  std::map<std::string, std::vector<std::string>> hosts_by_port;
+  std::map<std::pair<std::string, std::string>, const Finding*> faults;  // By port and host.
+  for (const report::ResultFile& file : files) {
+    for (const Run& run : file.runs) {
+      for (const Fact& fact : run.facts) {
+        if (fact.key == fact_key::port_state) hosts_by_port[fact.subject].push_back(fact.host);
+      }
+      for (const Finding& finding : run.findings) {
+        if (finding.severity != Severity::failure) continue;
+        for (const std::string& host : finding.hosts)
+          faults.try_emplace({finding.subject, host}, &finding);
+      }
+    }
+  }
+  std::vector<Reproduction> all;
+  for (const auto& [where, finding] : faults) {
+    const auto& [port, host] = where;
+    std::vector<Endpoint> healthy;
+    for (const std::string& other : hosts_by_port[port]) {
+      if (healthy.size() == 2) break;
+      const bool is_taken = !healthy.empty() && healthy.front().host == other;
+      if (!is_taken && !faults.contains({port, other})) healthy.push_back({other, {}, port});
+    }
+    if (hosts_by_port[port].empty()) continue;
+    const Endpoint partner = healthy.empty() ? Endpoint{"ANOTHER_NODE", {}, port} : healthy.front();
+    if (healthy.size() < 2) healthy.clear();
+    all.push_back({*finding, Trial::traffic, {{host, {}, port}, partner}, std::move(healthy)});
+    all.back().finding.hosts = {host};
+  }
+  return all;
+}
+
+}  // namespace ringside
