@@ -1,0 +1,5 @@
+add_executable(report_samples main.cpp ${PROJECT_SOURCE_DIR}/tests/diagnosis/simulation.cpp)
+target_include_directories(report_samples PRIVATE ${PROJECT_SOURCE_DIR}/tests/diagnosis)
+target_link_libraries(report_samples PRIVATE ringside_diagnosis ringside_results)
+target_compile_options(report_samples PRIVATE -O1)
+add_dependencies(app_test report_samples)
