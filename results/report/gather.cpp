@@ -167,8 +167,10 @@ class Gatherer {
     double last = 0;
     for (const Run& run : file.runs) {
       std::optional<double> moment = moment_in(run.started_utc);
-      const auto log = run.setup.find(setup_key::source_file);
-      if (!moment && log != run.setup.end()) moment = moment_in(log->second);
+      for (const char* key : {"source_time", setup_key::source_file}) {
+        const auto of_log = run.setup.find(key);
+        if (!moment && of_log != run.setup.end()) moment = moment_in(of_log->second);
+      }
       if (!moment) moment = moment_of_file(path);
       last = std::max(last, *moment);
       history_.add(run, *moment);

@@ -1,7 +1,6 @@
 #include "results/report/evidence/logs.hpp"
 
 #include <fmt/core.h>
-#include <iconv.h>
 
 #include <algorithm>
 #include <array>
@@ -13,44 +12,31 @@
 #include "core/error.hpp"
 #include "core/text.hpp"
 #include "core/units.hpp"
+#include "results/import/log_text.hpp"
 
 namespace ringside::report {
 namespace {
 
-std::string from_utf16(std::string bytes) {
-  std::string text(2 * bytes.size(), '\0');
-  char* from = bytes.data();
-  char* to = text.data();
-  std::size_t from_left = bytes.size();
-  std::size_t to_left = text.size();
-  iconv_t converter = iconv_open("UTF-8", "UTF-16");
-  if (reinterpret_cast<std::intptr_t>(converter) == -1) throw SetupError("iconv lacks UTF-16");
-  while (from_left >= 2) {
-    iconv(converter, &from, &from_left, &to, &to_left);
-    // It stops early only at half of a surrogate pair.
-    const std::size_t skipped = std::min<std::size_t>(from_left, 2);
-    from += skipped;
-    from_left -= skipped;
-  }
-  iconv_close(converter);
-  text.resize(text.size() - to_left);
-  return text;
-}
-
-std::string without_codes(std::string_view text) {
+/// As the importer reads it, but with its lines whole.
+std::string decoded(std::string_view bytes) {
+  logs::LogText text([&bytes](char* buffer, std::size_t room) {
+    const std::size_t count = bytes.copy(buffer, room);
+    bytes.remove_prefix(count);
+    return count;
+  });
   std::string plain;
-  plain.reserve(text.size());
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    if (text[at] == '\x1b' && text.substr(at + 1).starts_with('[')) {
-      const std::size_t end = text.find_first_not_of("0123456789;?", at + 2);
-      if (end != std::string_view::npos && (text[end] == 'm' || text[end] == 'K')) {
-        at = end;
-        continue;
-      }
+  std::string line;
+  std::string spare;
+  for (; const auto byte = text.peek_byte(); text.skip_byte()) {
+    if (*byte != '\n') {
+      line += *byte;
+      continue;
     }
-    if (text[at] != '\0') plain += text[at];
+    plain += logs::plain_line(line, spare);
+    plain += '\n';
+    line.clear();
   }
-  return plain;
+  return plain += logs::plain_line(line, spare);
 }
 
 bool is_binary(std::string_view bytes) {
@@ -88,10 +74,7 @@ std::string read_bytes(const std::string& path) {
 }
 
 void make_plain(Log& log) {
-  if (log.bytes.starts_with("\xff\xfe") || log.bytes.starts_with("\xfe\xff")) {
-    log.bytes = from_utf16(std::move(log.bytes));
-  }
-  log.bytes = without_codes(log.bytes);
+  log.bytes = decoded(log.bytes);
   if (is_binary(log.bytes)) {
     throw InputError(fmt::format("cannot redact {}: it is not plain text; unpack it first",
                                  in_quotes(log.name)));

@@ -12,8 +12,8 @@ struct Log {
 /// Throws InputError if the file cannot be read, or is over 1 GiB.
 std::string read_bytes(const std::string& path);
 
-/// Makes the log plain enough that no name can hide in it: UTF-16 becomes UTF-8, and colour codes
-/// and NULs go. Throws InputError if it is not text, as when it is compressed.
+/// Makes the log plain enough that no name can hide in it, behind UTF-16 or a colour code. Throws
+/// InputError if it is not text, as when it is compressed.
 void make_plain(Log& log);
 
 }  // namespace ringside::report
