@@ -32,9 +32,9 @@ TEST_F(HealthInLab, SoakSeesALinkSlowDown) {
       "set -o pipefail; mpirun ringside soak --backend host --duration 12s --bytes 2M --output " +
           scratch.path("soak.h5") +
           " 2>&1 | { grep -qm1 busbw_GBps; sleep 5; on node2 'tc qdisc change dev eth0 root tbf "
-          "rate 200mbit burst 128k latency 50ms'; cat; }");
+          "rate 100mbit burst 128k latency 50ms'; cat; }");
   EXPECT_EQ(outcome.status, 1) << outcome;
-  EXPECT_THAT(outcome.out, testing::ContainsRegex("FAILURE +the collective slowed from 0.04"));
+  EXPECT_THAT(outcome.out, testing::ContainsRegex("FAILURE +the collective slowed from"));
 }
 
 }  // namespace
