@@ -181,8 +181,7 @@ Run describe_run(const PrintedRun& printed, const Identity& identity, const Supp
   std::erase_if(run.placement,
                 [&](const RankPlace& place) { return run.ranks && place.rank >= *run.ranks; });
   run.shared_gpu = ranks_share_a_gpu(run.placement);
-  if (printed.is_rccl || run.setup.contains("rccl_version") ||
-      run.setup.contains("rccl_tests_version") ||
+  if (run.setup.contains("rccl_version") || run.setup.contains("rccl_tests_version") ||
       (!run.placement.empty() && run.placement[0].gpu_name.starts_with("AMD"))) {
     run.backend = "hip";
   }

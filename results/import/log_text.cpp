@@ -124,13 +124,16 @@ void LogText::skip_byte() {
 }
 
 std::string_view plain_line(std::string_view line, std::string& spare) {
-  constexpr std::array<Pair, 6> plain_forms{{{"\xc2\xa0", " "},        // No-break space.
+  constexpr std::array<Pair, 7> plain_forms{{{"\t", " "},
+                                             {"\xc2\xa0", " "},        // No-break space.
                                              {"\xe2\x80\xaf", " "},    // Narrow no-break space.
                                              {"\xe2\x80\x87", " "},    // Figure space.
                                              {"\xe2\x80\x8b", ""},     // Zero-width space.
                                              {"\xef\xbb\xbf", ""},     // Byte order mark.
                                              {"\xe2\x88\x92", "-"}}};  // Minus sign.
-  const auto is_plain = [](char letter) { return is_ascii(letter) && letter != escape; };
+  const auto is_plain = [](char letter) {
+    return is_ascii(letter) && letter != escape && letter != '\t';
+  };
   if (std::all_of(line.begin(), line.end(), is_plain)) return line;
   spare.clear();
   while (!line.empty()) {
@@ -139,7 +142,7 @@ std::string_view plain_line(std::string_view line, std::string& spare) {
       form = {line.substr(0, control_bytes(line)), ""};
     } else if (line.front() == '\xa0' && (spare.empty() || is_ascii(spare.back()))) {
       form.second = " ";  // The no-break space of Latin-1 and UTF-16.
-    } else if (!is_ascii(line.front())) {
+    } else if (!is_plain(line.front())) {
       for (const Pair& known : plain_forms) {
         if (line.starts_with(known.first)) form = known;
       }

@@ -86,7 +86,6 @@ struct PrintedRun {
   bool devices_cut_off = false;
   bool header_repeated = false;
   bool cpu_time = false;
-  bool is_rccl = false;
   std::optional<Quote> first_error;
   std::optional<Quote> first_unread_row;
   std::size_t unread_rows = 0;

@@ -8,10 +8,6 @@
 namespace ringside::logs {
 namespace {
 
-std::string_view word_at(WordSpan words, std::size_t position) {
-  return position < words.size() ? words[position] : std::string_view();
-}
-
 std::size_t position_of(WordSpan words, std::string_view word) {
   return std::find(words.begin(), words.end(), word) - words.begin();
 }
@@ -130,6 +126,18 @@ std::string joined(WordSpan words) {
     text += word.substr(0, most_bytes);
   }
   return text;
+}
+
+TextByName version_line_in(WordSpan words) {
+  const bool is_rccl = words[0].ends_with("rccl-tests");
+  TextByName versions;
+  versions[is_rccl ? "rccl_tests_version" : "nccl_tests_version"] = word_at(words, 2);
+  for (const std::string_view word : words) {
+    const auto code = parse_number<int>(word.substr(word.find('=') + 1));
+    if (!code || !contains(word, "ccl-library=")) continue;
+    versions[is_rccl ? "rccl_version" : setup_key::nccl_version] = nccl_version_text(*code);
+  }
+  return versions;
 }
 
 std::vector<Named> versions_in(WordSpan words) {

@@ -43,6 +43,9 @@ std::string label_in(WordSpan prefix);
 /// `words` with one space between them, cut if they are many.
 std::string joined(WordSpan words);
 
+/// The versions in the line of Heading::version, by their key in Run::setup.
+TextByName version_line_in(WordSpan words);
+
 using Named = std::pair<std::string_view, std::string>;
 
 /// The versions that NCCL, RCCL and rccl-tests print, by their key in Run::setup.

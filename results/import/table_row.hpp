@@ -1,7 +1,6 @@
 #pragma once
 
 #include <optional>
-#include <span>
 #include <string>
 #include <string_view>
 #include <unordered_set>
@@ -10,8 +9,6 @@
 #include "results/import/words.hpp"
 
 namespace ringside::logs {
-
-using WordSpan = std::span<const std::string_view>;
 
 /// The columns of a table, which differ between generations of nccl-tests.
 struct Columns {

@@ -120,8 +120,10 @@ std::optional<std::string_view> TextLog::read_row_piece(WordSpan words) {
   if (cells_.empty()) return std::nullopt;
   const bool fills_line = cells_.back().end() == words.back().end();
   if (!open->rows.is_in_row()) {
-    // A debug line may have come before the type.
-    if (cells_.size() <= 2 && is_debug_line(words)) open->rows.start_row(cells_, line_number_);
+    // The row may be broken before its type.
+    if (cells_.size() <= 2 && (fills_line || is_debug_line(words))) {
+      open->rows.start_row(cells_, line_number_);
+    }
     return std::nullopt;
   }
   // A line such as "2 processes started" is no part of the row.
@@ -159,15 +161,12 @@ bool TextLog::read_heading(WordSpan words) {
       return true;
     }
     case Heading::placements:
-      if (OpenRun* const open = run_printing(words)) {
-        open->only_in_place = !has_word(words, "out-of-place");
-      }
+      only_in_place_ = !contains(joined(words), "out-of-place");
       return false;
     case Heading::column_names: {
       auto columns = columns_named(heading);
       if (!columns) return false;
-      const OpenRun* const before = run_under(label);
-      columns->only_in_place = columns->halves == 1 && before != nullptr && before->only_in_place;
+      columns->only_in_place = columns->halves == 1 && only_in_place_;
       const Stage too_late = open_.contains(label) ? Stage::rows : Stage::table;
       advance(label, Stage::table, too_late).rows.set_columns(*columns);
       return true;
@@ -179,33 +178,26 @@ bool TextLog::read_heading(WordSpan words) {
 }
 
 void TextLog::read_banner(Stage stage, const std::string& label, WordSpan words) {
-  const auto word = [&](std::size_t at) { return at < words.size() ? words[at] : ""; };
-  const char* const key = stage == Stage::version   ? "nccl_tests_version"
-                          : stage == Stage::program ? "program"
-                                                    : options_key;
-  const std::string text = stage == Stage::options
-                               ? "nThread " + joined(words.subspan(1))
-                               : std::string(word(stage == Stage::version ? 2 : 3));
+  const TextByName said = stage == Stage::version ? version_line_in(words)
+                          : stage == Stage::program
+                              ? TextByName{{"program", std::string(word_at(words, 3))}}
+                              : TextByName{{options_key, "nThread " + joined(words.subspan(1))}};
   // Processes that were started without MPI each print the same header, at the same time.
   if (const auto twin = open_.find(label); twin != open_.end() && !next_collective_) {
     PrintedRun& run = *twin->second.run;
-    const auto printed = run.setup.find(key);
-    if (twin->second.stage < Stage::devices && !run.first_error && printed != run.setup.end() &&
-        printed->second == text && stage == Stage::options) {
-      run.header_repeated = true;
+    if (twin->second.stage < Stage::devices && !run.first_error &&
+        std::includes(run.setup.begin(), run.setup.end(), said.begin(), said.end())) {
+      if (stage == Stage::version) next_setup_ = said;  // Another program may follow after all.
+      if (stage == Stage::options) {
+        next_setup_.clear();
+        run.header_repeated = true;
+      }
       return;
     }
   }
   PrintedRun& run = *advance(label, stage, stage).run;
-  run.setup[key] = text;
-  if (stage == Stage::program) run.collective = collective_of_program(text);
-  if (stage != Stage::version) return;
-  run.is_rccl = words[0].ends_with("rccl-tests");
-  for (const std::string_view part : words) {
-    const std::size_t at = part.find("ccl-library=");
-    const auto code = at == npos ? std::nullopt : parse_number<int>(part.substr(at + 12));
-    if (code) run.setup[setup_key::nccl_version] = nccl_version_text(*code);
-  }
+  for (const auto& [key, value] : said) run.setup[key] = value;
+  if (stage == Stage::program) run.collective = collective_of_program(word_at(words, 3));
 }
 
 void TextLog::read_footer(Heading heading, const std::string& label, WordSpan words) {
@@ -274,9 +266,10 @@ void TextLog::read_other_line(std::string_view text, WordSpan words) {
 }
 
 void TextLog::read_command(std::string_view text, WordSpan words) {
-  // A line of nccl-tests' own, such as the name of its JSON file, or a comment in a script.
-  if (has_word(words, "#")) return;
-  if (auto collective = collective_mentioned_in(words)) next_collective_ = std::move(collective);
+  auto collective = collective_mentioned_in(words);
+  // After a '#' comes a comment, or a command at root's prompt, or the name of the JSON file.
+  if (has_word(words, "#") && (!collective || contains(text, " output"))) return;
+  if (collective) next_collective_ = std::move(collective);
   const bool is_exported = has_word(words, "export") || has_word(words, "declare");
   for (const auto& [name, value] : assignments_in(text, words)) {
     printout_->add_setting(is_exported ? exported_settings_ : next_settings_, name, value);

@@ -27,7 +27,6 @@ class TextLog {
     PrintedRun* run;
     RowCollector rows;
     Stage stage = Stage::none;
-    bool only_in_place = false;
     std::vector<bool> prefix_numbers;  ///< Which words before its latest row were numbers.
   };
 
@@ -55,6 +54,7 @@ class TextLog {
   std::map<std::string, OpenRun> open_;  ///< By label.
   OpenRun* latest_ = nullptr;
   DigitHosts digit_hosts_;
+  bool only_in_place_ = false;  ///< By the line above the column names.
 
   // What commands have said about the runs to come.
   std::optional<std::string> next_collective_;

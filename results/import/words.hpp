@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -8,6 +9,7 @@ namespace ringside::logs {
 
 /// Views of one line, in its order.
 using Words = std::vector<std::string_view>;
+using WordSpan = std::span<const std::string_view>;
 
 inline constexpr auto npos = std::string_view::npos;
 
@@ -34,6 +36,11 @@ inline void split_words(std::string_view line, Words& words) {
     next = std::find_if(first, line.end(), separates);
     words.emplace_back(first, next);
   }
+}
+
+/// Empty past the last word.
+constexpr std::string_view word_at(WordSpan words, std::size_t position) {
+  return position < words.size() ? words[position] : std::string_view();
 }
 
 // `part` is a view of `line`.

@@ -6,6 +6,7 @@
 #include <array>
 #include <map>
 #include <set>
+#include <span>
 
 #include "core/text.hpp"
 #include "core/text_table.hpp"
@@ -41,6 +42,21 @@ std::string rate(const Measurement& measured, const char* metric, double per_us)
   const auto amount = measured.metric(metric);
   if (!amount || *amount <= 0 || measured.time_us <= 0) return "";
   return format_figure(*amount / measured.time_us / per_us);
+}
+
+std::string metric_cell(const Measurement& measured, const char* name) {
+  return figure(measured.metric(name));
+}
+
+std::string metric_cell(const Measurement& measured, const char* name, int decimals,
+                        const char* unit, double scale = 1) {
+  const auto value = measured.metric(name);
+  return value ? fmt::format("{:.{}f}{}", scale * *value, decimals, unit) : "";
+}
+
+std::string best_chunk_cell(const Measurement& measured) {
+  const double bytes = measured.metric("recommended_chunk_bytes").value_or(0);
+  return bytes >= 1 && bytes < 0x1p63 ? format_bytes(static_cast<std::uint64_t>(bytes)) : "";
 }
 
 std::string note_of(const Measurement& measured, const char* key) {
@@ -99,13 +115,15 @@ struct ColumnRule {
 
 using M = const Measurement&;
 
-// A column with no figure in it is left out.
-constexpr std::array<ColumnRule, 16> column_rules{{
+constexpr std::array<ColumnRule, 5> case_columns{{
     {"name", Align::left, [](M m) { return m.id.name.empty() ? "unknown" : m.id.name; }},
     {"impl", Align::left, [](M m) { return m.id.impl; }},
     {"size", Align::right, size_cell},
     {"type", Align::left, [](M m) { return m.id.dtype; }, true},
     {"parameters", Align::left, parameters_cell, true},
+}};
+
+constexpr std::array<ColumnRule, 12> figure_columns{{
     {"time us", Align::right, [](M m) { return format_figure(m.time_us); }},
     {"spread", Align::right, spread_cell},
     {"bound us", Align::right, [](M m) { return m.bound_us ? figure(m.bound_us) : "-"; }},
@@ -115,20 +133,42 @@ constexpr std::array<ColumnRule, 16> column_rules{{
     {"GB/s", Align::right,
      [](M m) { return m.algbw_GBps ? "" : rate(m, metric::bytes_moved, 1e3); }},
     {"TFLOP/s", Align::right, [](M m) { return rate(m, metric::flops, 1e6); }},
+    {"launches", Align::right, [](M m) { return metric_cell(m, metric::launches, 0, ""); }},
     {"speed-up (model)", Align::left, speedup_cell},
     {"algorithm", Align::left, algorithm_cell},
     {"data", Align::left, data_cell},
 }};
 
-std::string family_table(const std::string& family, const Rows& rows) {
-  std::vector<std::string> heading{family};
+/// Where the time went, in a second table for the cases that say.
+constexpr std::array<ColumnRule, 11> breakdown_columns{{
+    {"latency us", Align::right, [](M m) { return metric_cell(m, "latency_us"); }},
+    {"alone GB/s", Align::right, [](M m) { return metric_cell(m, "alone_GBps"); }},
+    {"predicted us", Align::right, [](M m) { return metric_cell(m, metric::predicted_us); }},
+    {"copy us", Align::right, [](M m) { return metric_cell(m, "copy_us"); }},
+    {"compute us", Align::right, [](M m) { return metric_cell(m, "compute_us"); }},
+    {"comm us", Align::right, [](M m) { return metric_cell(m, "communication_us"); }},
+    {"exposed us", Align::right, [](M m) { return metric_cell(m, "exposed_us"); }},
+    {"hidden", Align::right, [](M m) { return metric_cell(m, "hidden_share", 0, "%", 100); }},
+    {"compute slowed", Align::right,
+     [](M m) { return metric_cell(m, "compute_slowdown", 2, "x"); }},
+    {"comm slowed", Align::right,
+     [](M m) { return metric_cell(m, "communication_slowdown", 2, "x"); }},
+    {"best chunk", Align::right, best_chunk_cell},
+}};
+
+/// A column with no figure in it is left out; so is one of dashes, unless `shows_gaps`.
+std::string table_of(const std::string& title, const Rows& rows,
+                     std::span<const ColumnRule> figures, bool shows_gaps) {
+  std::vector<ColumnRule> rules(case_columns.begin(), case_columns.end());
+  rules.insert(rules.end(), figures.begin(), figures.end());
+  std::vector<std::string> heading{title};
   std::vector<const ColumnRule*> shown;
   std::vector<TextTable::Column> columns;
-  for (const ColumnRule& rule : column_rules) {
+  for (const ColumnRule& rule : rules) {
     const std::string first = rule.cell(*rows.front());
     const bool agree = std::all_of(
         rows.begin(), rows.end(), [&](const Measurement* row) { return rule.cell(*row) == first; });
-    if (agree && first.empty()) continue;
+    if (agree && (first.empty() || (first == "-" && !shows_gaps))) continue;
     if (agree && rule.may_head_table) {
       heading.push_back(first);
     } else {
@@ -144,6 +184,15 @@ std::string family_table(const std::string& family, const Rows& rows) {
     table.add_row(std::move(cells));
   }
   return '\n' + paragraph("", join(heading, ", ")) + table.render();
+}
+
+std::string breakdown_table(const std::string& family, Rows rows) {
+  std::erase_if(rows, [](const Measurement* row) {
+    return row->metrics.empty() ||
+           std::all_of(breakdown_columns.begin(), breakdown_columns.end(),
+                       [&](const ColumnRule& rule) { return rule.cell(*row).empty(); });
+  });
+  return rows.empty() ? "" : table_of(family + " in detail", rows, breakdown_columns, false);
 }
 
 /// Why a bound is missing or was beaten, and where data first went wrong.
@@ -220,7 +269,9 @@ std::string run_table(const Run& run) {
   for (const Measurement& measured : run.measurements) by_family.add(measured.id.family, &measured);
   std::string text = heading(run) + caveats(run);
   for (const auto& [family, rows] : by_family.all()) {
-    text += family_table(family, rows) + footnotes(rows);
+    // A log has no bounds to miss.
+    text += table_of(family, rows, figure_columns, run.command != "import") + footnotes(rows) +
+            breakdown_table(family, rows);
   }
   if (run.measurements.empty()) text += "No measurements.\n";
   return text + skipped_cases(run);
