@@ -11,6 +11,10 @@ namespace {
 
 using testing::HasSubstr;
 
+constexpr const char* run_and_show =
+    "bin/ringside run --backend host --suite quick --filter all_reduce/ring --output a.h5 "
+    ">/dev/null && bin/ringside show a.h5";
+
 TEST(Install, TheTreeWorksAfterItIsMoved) {
   const Scratch scratch;
   const Outcome installed = run_shell(
@@ -21,9 +25,7 @@ TEST(Install, TheTreeWorksAfterItIsMoved) {
     return run_shell(command_line({"cd", scratch.path("moved here")}) + " && " + line);
   };
 
-  const Outcome shown = in_tree(
-      "bin/ringside run --backend host --suite quick --filter all_reduce/ring --output a.h5 "
-      ">/dev/null && bin/ringside show a.h5");
+  const Outcome shown = in_tree(run_and_show);
   EXPECT_EQ(shown.status, 0) << shown;
   EXPECT_THAT(shown.out, HasSubstr("all_reduce"));
 
@@ -36,6 +38,28 @@ TEST(Install, TheTreeWorksAfterItIsMoved) {
   const Outcome checked = in_tree("env -i share/ringside/slurm/health-check --no-such-flag");
   EXPECT_THAT(checked.err, HasSubstr("unknown flag")) << checked;
   EXPECT_EQ(in_tree("test -x share/ringside/slurm/validate.sbatch").status, 0);
+}
+
+TEST(Install, ThePackagesHoldAProgramThatRuns) {
+  const Scratch scratch;
+  const auto in_scratch = [&](const std::string& line) {
+    return run_shell(command_line({"cd", scratch.path()}) + " && " + line);
+  };
+  const Outcome packed =
+      in_scratch(command_line({"cpack", "--config", build_path("CPackConfig.cmake"), "-B", "."}) +
+                 " && mkdir tar && tar -xzf ringside-*.tar.gz -C tar --strip-components=1");
+  ASSERT_EQ(packed.status, 0) << packed;
+  std::vector<std::string> trees{"tar"};
+  if (in_scratch("dpkg-deb --extract ringside_*.deb deb").status == 0) {
+    trees.emplace_back("deb/usr");
+    EXPECT_THAT(in_scratch("dpkg-deb --field ringside_*.deb Depends").out,
+                testing::AllOf(HasSubstr("openmpi-bin"), HasSubstr("libhdf5")));
+  }
+  for (const std::string& tree : trees) {
+    const Outcome shown = in_scratch("cd " + tree + " && " + run_and_show);
+    EXPECT_EQ(shown.status, 0) << shown;
+    EXPECT_THAT(shown.out, HasSubstr("all_reduce"));
+  }
 }
 
 }  // namespace
