@@ -47,7 +47,8 @@ class ListCommand : public Command {
   std::string filter_;
 };
 
-const bool added = add_command<ListCommand>("list", "List the cases that `run` can measure", 20);
+const bool list_added =
+    add_command<ListCommand>("list", "List the cases that `run` can measure", 20);
 
 }  // namespace
 }  // namespace ringside

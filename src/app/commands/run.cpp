@@ -101,7 +101,7 @@ class RunCommand : public Command {
   std::optional<int> samples_;
 };
 
-const bool added =
+const bool run_added =
     add_command<RunCommand>("run", "Measure a suite of cases and hold each against its bound", 10);
 
 }  // namespace

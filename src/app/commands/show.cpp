@@ -50,7 +50,8 @@ class ShowCommand final : public Command {
   std::string format_ = "table";
 };
 
-const bool added = add_command<ShowCommand>("show", "Print the measurements in a result file", 80);
+const bool show_added =
+    add_command<ShowCommand>("show", "Print the measurements in a result file", 80);
 
 }  // namespace
 }  // namespace ringside
