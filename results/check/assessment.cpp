@@ -134,9 +134,8 @@ bool is_nccl(const Sweep& sweep) { return sweep.id.impl.starts_with("nccl"); }
 
 std::string fabric_origin(const Hardware& hardware) {
   const Preset& fabric = *hardware.fabric;
-  std::string origin = fabric.references.front().source.empty()
-                           ? fmt::format("the ports' rate ({})", fabric.name)
-                           : "the preset " + fabric.name;
+  std::string origin = fabric.is_from_ports() ? fmt::format("the ports' rate ({})", fabric.name)
+                                              : "the preset " + fabric.name;
   if (hardware.oversubscription > 1) {
     origin += fmt::format(", oversubscribed {:g}:1", hardware.oversubscription);
   }

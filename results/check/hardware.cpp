@@ -25,6 +25,7 @@ const GpuModel* model_in(const Preset& preset, const std::string& gpu_name) {
 const Preset* node_of(const Run& run) {
   std::set<std::string> names;
   for (const RankPlace& place : run.placement) names.insert(place.gpu_name);
+  names.erase("");  // A log may name only some.
   for (const Preset& preset : presets()) {
     const auto fits = [&](const std::string& name) { return model_in(preset, name) != nullptr; };
     if (!names.empty() && std::all_of(names.begin(), names.end(), fits)) return &preset;

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <limits>
 
@@ -9,6 +10,7 @@
 #include "core/units.hpp"
 #include "results/check/assessment.hpp"
 #include "results/model/layout.hpp"
+#include "results/model/prediction.hpp"
 
 namespace ringside {
 namespace {
@@ -20,6 +22,9 @@ constexpr double node_tolerance = 0.12;
 constexpr double middling_size_tolerance = 0.15;
 constexpr double fabric_tolerance = 0.15;
 constexpr double part_of_node_tolerance = 0.35;
+/// Between nodes, for a size or a collective without a reference. It can only fail a run.
+constexpr double unreferenced_tolerance = 0.8;
+constexpr double unlimited = std::numeric_limits<double>::infinity();
 
 std::string value_or_empty(const TextByName& values, const std::string& key) {
   const auto found = values.find(key);
@@ -65,13 +70,14 @@ bool is_like_a_reference(const CaseId& id) {
     if (key == "op" && value != "sum") return false;
     if (key == "split" || key == "group") return false;
   }
-  const bool is_real = id.dtype == "float" || id.dtype == "half" || id.dtype == "bfloat16";
+  const bool is_real =
+      id.dtype == "float" || id.dtype == "half" || id.dtype == "bfloat16" || id.dtype == "double";
   return is_real || id.dtype.empty() || !id.parameters.contains("op");
 }
 
 std::string origin_of(const Preset& preset, const Reference& reference) {
-  return fmt::format("the preset {} ({} ranks, {}; {})", preset.name, reference.ranks,
-                     reference.algorithm, reference.source);
+  return fmt::format("the preset {} ({} ranks, {})", preset.name, reference.ranks,
+                     reference.algorithm);
 }
 
 class PresetCheck {
@@ -173,54 +179,73 @@ class PresetCheck {
     }
     const Preset& fabric = *hardware_.fabric;
     const Reference* reference = reference_for(fabric, sweep.id.name, "");
-    if (reference == nullptr) {
-      assessment_.leave_unjudged(sweep, fabric.name + " has no reference for it", own_limits);
-      return;
-    }
-    if (reference->most_latency_us && sweep.id.name == "all_reduce" &&
+    if (reference != nullptr && reference->most_latency_us && sweep.id.name == "all_reduce" &&
         !is_forced_off_nvls(assessment_.run, sweep)) {
       // NCCL sends small all-reduces up a tree and down again.
       const double most_us = *reference->most_latency_us * std::log2(layout.nodes);
       assessment_.judge_latency(sweep, {most_us, 0, "the preset " + fabric.name});
     }
-    const double nics_GBps = *hardware_.node_GBps(layout.ranks_per_node);
     const std::optional<double> inside_GBps = inside_limit_GBps(layout);
-    if (!inside_GBps && reference->source.empty()) {
+    if (!inside_GBps && fabric.is_from_ports()) {
       assessment_.leave_unjudged(sweep, "the links inside a node may be slower than its ports",
                                  "Name the kind of node with --expect, or give --link-GBps.");
       return;
     }
-    const double ring_GBps = std::min(nics_GBps, inside_GBps.value_or(nics_GBps));
+    const double nics_GBps = *hardware_.node_GBps(layout.ranks_per_node);
     const Collective collective = *collective_named(sweep.id.name);
-    const double latency_us = ring_hops(collective, layout.ranks) * fabric.hop_us;
-    const double factor = bus_factor(collective, layout.ranks);
-    // From this size on, latency is at most a quarter of the time, and the ring has filled.
-    const double least_bytes =
-        std::max(3 * latency_us * ring_GBps * 1e3 / factor, static_cast<double>(GiB) * 0.999);
-    const auto bytes = static_cast<double>(sweep.points.back().bytes);
-    if (bytes < least_bytes) {
-      leave_too_small(sweep, std::uint64_t{1} << std::lround(std::ceil(std::log2(least_bytes))));
-      return;
-    }
-    const double time_us =
-        ring_bound_us(collective, layout.ranks, bytes, {fabric.hop_us, ring_GBps});
-    std::string origin =
+    const Prediction wires =
+        predict({collective, layout, GiB, {0, inside_GBps.value_or(unlimited)}, nics_GBps});
+    const double wire_us = transfer_us(
+        bus_factor(collective, layout.ranks) * static_cast<double>(sweep.points.back().bytes),
+        wires.busbw_GBps);
+    const double latency_us =
+        std::max(ring_hops(collective, layout.ranks), layout.ranks - 1) * fabric.hop_us;
+    const Bar bar{
+        wires.busbw_GBps * wire_us / (wire_us + latency_us), fabric_tolerance,
         fmt::format("{}, for {} nodes of {}",
-                    ring_GBps < nics_GBps ? "the links inside a node" : fabric_origin(hardware_),
-                    layout.nodes, layout.ranks_per_node);
-    if (ring_GBps == nics_GBps && !reference->source.empty()) {
-      origin += fmt::format(" (ring; {})", reference->source);
+                    wires.limited_by_nics ? fabric_origin(hardware_) : "the links inside a node",
+                    layout.nodes, layout.ranks_per_node),
+        assessment_.slow_collective_advice()};
+
+    const double seen_GBps = sweep.bandwidth_GBps(sweep.points.back());
+    const std::uint64_t bytes = sweep.points.back().bytes;
+    const bool has_filled = bytes >= GiB - MiB && wire_us >= 3 * latency_us;
+    const bool is_plainly_fine = seen_GBps >= (1 - fabric_tolerance) * wires.busbw_GBps;
+    if (is_plainly_fine || (reference != nullptr && has_filled)) {
+      apply(sweep, bar);
+      explain_network(sweep, layout, nics_GBps);
+    } else if (bytes >= 64 * MiB && seen_GBps < (1 - unreferenced_tolerance) * bar.expected) {
+      assessment_.judge_bandwidth(sweep, sweep.points.back(),
+                                  {bar.expected, unreferenced_tolerance, bar.origin, bar.advice});
+      assessment_.expectation_applied = true;
+    } else if (reference == nullptr) {
+      assessment_.leave_unjudged(sweep, fabric_origin(hardware_) + " has no reference for it",
+                                 own_limits);
+    } else {
+      const double enough_bytes = static_cast<double>(bytes) * 3 * latency_us / wire_us;
+      leave_too_small(
+          sweep,
+          std::max(GiB, std::bit_ceil(static_cast<std::uint64_t>(std::min(enough_bytes, 1e18)))));
     }
-    apply(sweep, {rate_GBps(factor * bytes, time_us), fabric_tolerance, origin,
-                  assessment_.slow_collective_advice()});
+  }
+
+  void explain_network(const Sweep& sweep, const Layout& layout, double nics_GBps) {
+    const Preset& fabric = *hardware_.fabric;
     const double wire_GBps = nics_GBps / fabric.achieved_link_GBps * fabric.link_GBps;
     assessment_.explain_excess(
         sweep, hardware_.node != nullptr ? hardware_.node->link_GBps : 2 * wire_GBps, wire_GBps);
+    if (layout.nodes != 2 || layout.ranks == 2 || sweep.id.name != "all_reduce") return;
+    if (algorithm_of(assessment_.run, sweep) == "ring") return;
+    assessment_.findings.push_back(
+        {.code = "tree_may_hide_network",
+         .message = "On two nodes a tree reaches the ring's figure with half of the NICs.",
+         .advice = "To judge the network, run with NCCL_ALGO=Ring, or run all_gather.",
+         .subject = sweep.label()});
   }
 
   /// What a ring can carry through one node: as its kind is known to, or else as probed.
   [[nodiscard]] std::optional<double> inside_limit_GBps(const Layout& layout) const {
-    if (layout.ranks == layout.nodes) return std::numeric_limits<double>::infinity();
+    if (layout.ranks == layout.nodes) return unlimited;
     if (hardware_.node != nullptr) return hardware_.gpu_link_GBps();
     const Run& run = assessment_.run;
     if (const auto known_GBps = hardware_of(run).gpu_link_GBps()) return known_GBps;

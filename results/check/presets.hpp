@@ -45,6 +45,9 @@ struct Preset {
   double hop_us = 0;  ///< A fabric's allowance for each hop of a ring.
   std::vector<GpuModel> gpus;
   std::vector<Reference> references;
+
+  /// Whether it was derived from the rate of a run's ports, and not built in.
+  [[nodiscard]] bool is_from_ports() const { return description.empty(); }
 };
 
 /// Those built into the program, from presets.json.

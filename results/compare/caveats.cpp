@@ -3,7 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
+#include <set>
 
+#include "core/units.hpp"
 #include "results/show/wording.hpp"
 
 namespace ringside {
@@ -43,14 +46,6 @@ void note_cases(const Comparison& comparison, std::vector<Finding>& findings) {
          .seen = worst.new_time_us,
          .unit = "us"});
   }
-  if (const auto noisy = comparison.cases_with(Outcome::unresolved).size(); noisy > 0) {
-    findings.push_back(
-        {"noise_hides_threshold", Severity::not_checked,
-         fmt::format("In {} of {}, noise hides a change of {:g}%.", noisy, of_all,
-                     100 * comparison.threshold),
-         "Give more launches for each side, raise --threshold, or leave the noisy cases out with "
-         "--filter or --min-bytes."});
-  }
   const auto missing = std::count_if(comparison.unmatched.begin(), comparison.unmatched.end(),
                                      [](const UnmatchedCase& lone) { return lone.is_old; });
   if (comparison.cases.empty()) {
@@ -61,6 +56,49 @@ void note_cases(const Comparison& comparison, std::vector<Finding>& findings) {
                         fmt::format("The new side lacks {}.", counted(missing, "case")),
                         "Run them, or leave them out with --filter or --min-bytes."});
   }
+}
+
+/// Between hosts, the host back end measures the network, which paces only the largest size of a
+/// collective. Its other cases follow the CPUs' scheduler: they can fail, but withhold no pass.
+std::set<const CaseChange*> cpu_paced_cases(const Comparison& comparison,
+                                            std::span<const Run> new_runs) {
+  const auto spans_hosts = [](const Run& run) { return run.hosts().size() > 1; };
+  if (!std::all_of(new_runs.begin(), new_runs.end(), spans_hosts)) return {};
+  std::set<const CaseChange*> cases;
+  std::map<CaseKey, const CaseChange*> largest_by_sweep;
+  for (const CaseChange& one : comparison.cases) {
+    if (one.key.backend != "host") continue;
+    cases.insert(&one);
+    if (one.key.id.family != "collectives" || one.key.id.bytes < MiB) continue;
+    CaseKey sweep = one.key;
+    sweep.id.bytes = 0;
+    largest_by_sweep[sweep] = &one;  // They come by rising size.
+  }
+  if (largest_by_sweep.empty()) return {};
+  for (const auto& [sweep, largest] : largest_by_sweep) cases.erase(largest);
+  return cases;
+}
+
+void note_noise(const Comparison& comparison, std::span<const Run> new_runs,
+                std::vector<Finding>& findings) {
+  const std::vector<const CaseChange*> noisy = comparison.cases_with(Outcome::unresolved);
+  if (noisy.empty()) return;
+  Finding finding{
+      .code = "noise_hides_threshold",
+      .severity = Severity::not_checked,
+      .message = fmt::format("In {} of {}, noise hides a change of {:g}%.", noisy.size(),
+                             counted(comparison.cases.size(), "case"), 100 * comparison.threshold),
+      .advice =
+          "Give more launches for each side, raise --threshold, or leave the noisy cases out "
+          "with --filter or --min-bytes."};
+  const std::set<const CaseChange*> cpu_paced = cpu_paced_cases(comparison, new_runs);
+  if (std::all_of(noisy.begin(), noisy.end(),
+                  [&](const CaseChange* one) { return cpu_paced.contains(one); })) {
+    finding.severity = Severity::warning;
+    finding.message +=
+        " CPUs pace those. The network's bandwidth was compared at the largest sizes.";
+  }
+  findings.push_back(finding);
 }
 
 void note_method(const Comparison& comparison, std::span<const Run> new_runs,
@@ -101,6 +139,7 @@ Judgement judge_comparison(const Comparison& comparison, std::span<const Run> ol
   std::vector<Finding> findings;
   note_flaws(new_runs, true, findings);
   note_cases(comparison, findings);
+  note_noise(comparison, new_runs, findings);
   note_flaws(old_runs, false, findings);
   note_method(comparison, new_runs, findings);
   const bool in_doubt = std::any_of(findings.begin(), findings.end(), [](const Finding& finding) {

@@ -17,14 +17,13 @@ namespace {
 
 /// How far a case moves between launches on an unchanged machine, which no sample shows.
 double usual_drift(const Run& run, bool on_several_hosts, const Measurement& row) {
-  constexpr double clock_step_us = 0.5;
-  if (run.backend != "host") return std::hypot(0.01, clock_step_us / row.time_us);
+  constexpr double launch_jitter_us = 0.25;
+  if (run.backend != "host") return std::hypot(0.01, launch_jitter_us / row.time_us);
   // A CPU's pace depends on where the scheduler puts each rank and page. Only a long transfer
   // between hosts is paced by the network alone.
   const double cpu_share =
       on_several_hosts && row.id.family == "collectives" ? std::min(1.0, 2e4 / row.time_us) : 1;
-  const double unsteadiness = row.spread_us.value_or(0) / row.time_us;
-  return std::hypot(0.015, 0.2 * cpu_share, unsteadiness / 2);
+  return std::hypot(0.01, 0.2 * cpu_share);
 }
 
 double sampling_error(const Measurement& row) {
@@ -61,22 +60,20 @@ void add_launches(const Run& run, const CompareOptions& options,
   }
 }
 
-Outcome outcome_of(double log_change, double log_noise, double threshold) {
+Outcome outcome_of(double log_change, Noise noise, double threshold) {
   const double log_threshold = std::log1p(threshold);
   // Without this, a change of exactly the threshold would be decided by rounding.
   constexpr double rounding = 1e-9;
   const bool slower = log_change > log_threshold + rounding;
-  if (slower) return log_change > log_noise ? Outcome::regression : Outcome::unresolved;
-  if (std::expm1(log_change) < -threshold - rounding && -log_change > log_noise) {
+  if (slower) return log_change > noise.limit ? Outcome::regression : Outcome::unresolved;
+  if (std::expm1(log_change) < -threshold - rounding && -log_change > noise.limit) {
     return Outcome::improvement;
   }
-  // The noise is a limit that chance almost never reaches: half of it is about two standard errors.
-  const bool could_hide =
-      log_noise / 2 > log_threshold && log_change + log_noise / 2 > log_threshold;
-  return could_hide || std::isnan(log_noise) ? Outcome::unresolved : Outcome::unchanged;
+  const bool could_hide = noise.margin > log_threshold && log_change + noise.margin > log_threshold;
+  return could_hide || std::isnan(noise.margin) ? Outcome::unresolved : Outcome::unchanged;
 }
 
-CaseChange change_of(const CaseKey& key, const LaunchPair& pair, std::optional<double> log_noise,
+CaseChange change_of(const CaseKey& key, const LaunchPair& pair, std::optional<Noise> noise,
                      double threshold) {
   return {.key = key,
           .old_time_us = std::exp(mean_log_time(pair.before)),
@@ -84,8 +81,8 @@ CaseChange change_of(const CaseKey& key, const LaunchPair& pair, std::optional<d
           .old_launches = static_cast<int>(pair.before.size()),
           .new_launches = static_cast<int>(pair.after.size()),
           .change = std::expm1(pair.log_change()),
-          .noise = log_noise ? std::optional(std::expm1(*log_noise)) : std::nullopt,
-          .outcome = outcome_of(pair.log_change(), log_noise.value_or(0), threshold)};
+          .noise = noise ? std::optional(std::expm1(noise->limit)) : std::nullopt,
+          .outcome = outcome_of(pair.log_change(), noise.value_or(Noise{}), threshold)};
 }
 
 /// Says why each case has no partner, where the other side skipped it or measured it otherwise.
@@ -152,9 +149,9 @@ Comparison compare_runs(std::span<const Run> old_runs, std::span<const Run> new_
       matched.push_back(std::move(pair));
     }
   }
-  const std::vector<std::optional<double>> limits = noise_limits(matched);
+  const std::vector<std::optional<Noise>> noise = noise_of_cases(matched);
   for (std::size_t i = 0; i < matched.size(); ++i) {
-    comparison.cases.push_back(change_of(*keys[i], matched[i], limits[i], options.threshold));
+    comparison.cases.push_back(change_of(*keys[i], matched[i], noise[i], options.threshold));
   }
   explain_unmatched(comparison.unmatched, new_runs);
   comparison.differences = setup_differences({old_runs, new_runs});

@@ -53,45 +53,6 @@ double variance_between_launches(const LaunchPair& pair) {
   return std::max(squares / pair.degrees_of_freedom(), least_variance);
 }
 
-/// What the cases together say of the drift of any one, and how many degrees that is worth.
-struct Prior {
-  double variance = 0;
-  int degrees = 0;
-};
-
-/// Three launches a side measure one case's drift poorly, so each case borrows from the others, as
-/// far as they are alike (Smyth, 2004: the moderated t).
-std::optional<Prior> common_drift(std::span<const LaunchPair> cases) {
-  std::vector<double> logs;
-  double chance_scatter = 0;
-  int all_degrees = 0;
-  for (const LaunchPair& pair : cases) {
-    const int degrees = pair.degrees_of_freedom();
-    if (degrees == 0) continue;
-    logs.push_back(std::log(variance_between_launches(pair)) - log_variance_bias(degrees));
-    chance_scatter += trigamma(degrees / 2.0);
-    all_degrees = std::min(all_degrees + degrees, many_degrees);
-  }
-  if (logs.size() < enough_cases) return std::nullopt;
-  const auto count = static_cast<double>(logs.size());
-  const double centre = mean(logs);
-  double real_scatter = -chance_scatter / count;
-  for (const double value : logs) real_scatter += std::pow(value - centre, 2) / (count - 1);
-  int degrees = 1;
-  while (degrees < all_degrees / 4 && trigamma((degrees + 1) / 2.0) > real_scatter) ++degrees;
-  return Prior{std::exp(centre + log_variance_bias(degrees)), degrees};
-}
-
-/// The error of one launch, from how the change jumps between neighbouring cases. A real change
-/// moves its neighbours too, so it adds little.
-double roughness(std::span<const LaunchPair> cases) {
-  std::vector<double> steps;
-  for (std::size_t i = 1; i < cases.size(); ++i) {
-    steps.push_back(cases[i].log_change() - cases[i - 1].log_change());
-  }
-  return steps.size() < 2 * enough_cases ? 0 : robust_deviation(steps) / 2;
-}
-
 /// Of one launch, on average.
 std::optional<double> assumed_variance(const LaunchPair& pair) {
   std::vector<double> variances;
@@ -102,6 +63,55 @@ std::optional<double> assumed_variance(const LaunchPair& pair) {
   }
   if (variances.empty()) return std::nullopt;
   return mean(variances);
+}
+
+/// What the case's variance would be if it drifted as usual.
+double usual_variance(const LaunchPair& pair) {
+  return assumed_variance(pair).value_or(0.01 * 0.01);
+}
+
+/// What the cases together say of any one's drift, and how many degrees that is worth.
+struct Prior {
+  double times_usual = 1;  ///< Its variance over usual_variance.
+  int degrees = 4;
+};
+
+/// Three launches a side measure one case's drift poorly, so each case borrows from the others, as
+/// far as they are alike (Smyth, 2004: the moderated t).
+Prior common_drift(std::span<const LaunchPair> cases) {
+  std::vector<double> logs;
+  double chance_scatter = 0;
+  int all_degrees = 0;
+  for (const LaunchPair& pair : cases) {
+    const int degrees = pair.degrees_of_freedom();
+    if (degrees == 0) continue;
+    logs.push_back(std::log(variance_between_launches(pair) / usual_variance(pair)) -
+                   log_variance_bias(degrees));
+    chance_scatter += trigamma(degrees / 2.0);
+    all_degrees = std::min(all_degrees + degrees, many_degrees);
+  }
+  if (logs.size() < enough_cases) return {};
+  const auto count = static_cast<double>(logs.size());
+  const double centre = mean(logs);
+  double real_scatter = -chance_scatter / count;
+  for (const double value : logs) real_scatter += std::pow(value - centre, 2) / (count - 1);
+  int degrees = 1;
+  while (degrees < all_degrees / 4 && trigamma((degrees + 1) / 2.0) > real_scatter) ++degrees;
+  return Prior{std::exp(centre + log_variance_bias(degrees)), degrees};
+}
+
+/// The error of one launch over the usual one, from how the change jumps between neighbouring
+/// cases. A real change moves its neighbours too, so it adds little.
+double roughness(std::span<const LaunchPair> cases) {
+  std::vector<double> steps;
+  for (std::size_t i = 1; i < cases.size(); ++i) {
+    const double usual = std::sqrt(2 * (usual_variance(cases[i]) + usual_variance(cases[i - 1])));
+    steps.push_back((cases[i].log_change() - cases[i - 1].log_change()) / usual);
+  }
+  if (steps.size() < 2 * enough_cases) return 1;
+  constexpr double most_by_chance = 1.3;
+  const double ratio = robust_deviation(steps);
+  return ratio > most_by_chance ? ratio : 1;
 }
 
 }  // namespace
@@ -128,41 +138,42 @@ double student_quantile(double tail, int degrees_of_freedom) {
   return high;
 }
 
-std::vector<std::optional<double>> noise_limits(std::span<const LaunchPair> cases) {
-  std::map<int, double> quantile_by_degrees;
-  const auto quantile_for = [&](int degrees) {
-    const auto [entry, is_new] = quantile_by_degrees.try_emplace(std::min(degrees, many_degrees));
+std::vector<std::optional<Noise>> noise_of_cases(std::span<const LaunchPair> cases) {
+  std::map<int, Noise> quantiles_by_degrees;
+  const auto quantiles_for = [&](int degrees) {
+    const auto [entry, is_new] = quantiles_by_degrees.try_emplace(std::min(degrees, many_degrees));
     if (is_new) {
-      entry->second =
-          student_quantile(false_alarm_rate / static_cast<double>(cases.size()), entry->first);
+      entry->second = {
+          student_quantile(false_alarm_rate / static_cast<double>(cases.size()), entry->first),
+          student_quantile(0.05, entry->first)};
     }
     return entry->second;
   };
-  const std::optional<Prior> common = common_drift(cases);
+  const Prior prior = common_drift(cases);
   const double rough = roughness(cases);
 
-  std::vector<std::optional<double>> limits;
+  std::vector<std::optional<Noise>> noise;
   for (const LaunchPair& pair : cases) {
-    const std::optional<double> assumed = assumed_variance(pair);
     const int own_degrees = pair.degrees_of_freedom();
-    if (own_degrees == 0 && !assumed) {
-      limits.emplace_back();
+    if (own_degrees == 0 && !assumed_variance(pair)) {
+      noise.emplace_back();
       continue;
     }
-    double variance = std::max(assumed.value_or(0), rough * rough);
+    double variance = rough * rough * usual_variance(pair);
     int degrees = many_degrees;
     if (own_degrees > 0) {
-      // With few cases to borrow from, the usual drift of 1% stands in for them.
-      const Prior prior = common.value_or(Prior{assumed.value_or(0.01 * 0.01), 4});
       degrees = prior.degrees + own_degrees;
-      variance = (prior.degrees * prior.variance + own_degrees * variance_between_launches(pair)) /
+      variance = (prior.degrees * prior.times_usual * usual_variance(pair) +
+                  own_degrees * variance_between_launches(pair)) /
                  degrees;
     }
     const double weight =
         1 / static_cast<double>(pair.before.size()) + 1 / static_cast<double>(pair.after.size());
-    limits.emplace_back(quantile_for(degrees) * std::sqrt(variance * weight));
+    const double error = std::sqrt(variance * weight);
+    const Noise quantiles = quantiles_for(degrees);
+    noise.emplace_back(Noise{quantiles.limit * error, quantiles.margin * error});
   }
-  return limits;
+  return noise;
 }
 
 }  // namespace ringside

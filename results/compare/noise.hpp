@@ -25,9 +25,14 @@ struct LaunchPair {
 
 double mean_log_time(std::span<const Launch> launches);
 
-/// For each case, the rise of its log time that chance exceeds in any of the cases only once in 200
-/// comparisons. Nothing for one imported log against another. Like cases should lie side by side.
-std::vector<std::optional<double>> noise_limits(std::span<const LaunchPair> cases);
+/// How far chance moves one case's log time.
+struct Noise {
+  double limit = 0;   ///< Exceeded, in any of the cases, once in 200 comparisons.
+  double margin = 0;  ///< Exceeded in this case once in 20.
+};
+
+/// For each case; nothing for one imported log against another. Like cases should lie side by side.
+std::vector<std::optional<Noise>> noise_of_cases(std::span<const LaunchPair> cases);
 
 /// The value that Student's t exceeds with probability `tail`, which is under a half.
 double student_quantile(double tail, int degrees_of_freedom);

@@ -14,8 +14,16 @@ namespace {
 using ValuesByKey = std::map<std::string, std::set<std::string>>;
 
 bool differs_in_every_launch(std::string_view key) {
-  constexpr std::array keys{setup_key::command_line, setup_key::slurm_job_id,
-                            setup_key::source_file, "source_line", "NCCL_DEBUG_FILE"};
+  constexpr std::array keys{setup_key::command_line,
+                            setup_key::slurm_job_id,
+                            setup_key::source_file,
+                            "source_line",
+                            "source_time",
+                            "collective",
+                            "collective_from",
+                            "ranks_from",
+                            "program",
+                            "NCCL_DEBUG_FILE"};
   return std::find(keys.begin(), keys.end(), key) != keys.end();
 }
 

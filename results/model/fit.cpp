@@ -45,32 +45,60 @@ double noise_of(std::span<const double> errors) {
   return std::sqrt(squares / static_cast<double>(2 * (errors.size() - 1)));
 }
 
+/// The share by which the largest size beats the best of those up to a quarter of it.
+double final_gain(Points points) {
+  double earlier_GBps = algbw_GBps(points.front());
+  for (const SweepPoint& point : points) {
+    if (point.bytes > points.back().bytes / 4) break;
+    earlier_GBps = std::max(earlier_GBps, algbw_GBps(point));
+  }
+  return algbw_GBps(points.back()) / earlier_GBps - 1;
+}
+
+bool falls_at_the_end(Points points) {
+  const double earlier_GBps = algbw_GBps(point_at_most(points, points.back().bytes / 4));
+  return algbw_GBps(points.back()) < 0.75 * earlier_GBps &&
+         algbw_GBps(points[points.size() - 2]) < 0.85 * earlier_GBps;
+}
+
 CurveEnd end_of(const Fit& fit, std::span<const double> errors) {
   const Points points = fit.sweep.points;
   const SweepPoint& last = points.back();
-  const double earlier_GBps = algbw_GBps(point_at_most(points, last.bytes / 4));
-  if (algbw_GBps(last) < 0.75 * earlier_GBps &&
-      algbw_GBps(points[points.size() - 2]) < 0.85 * earlier_GBps) {
-    return CurveEnd::falling;
-  }
+  if (falls_at_the_end(points)) return CurveEnd::falling;
   const Segment& line = fit.segments.back();
   const double latency_share = line.latency_us / line.time_us(static_cast<double>(last.bytes));
   const bool leaves_the_line = errors.front() < -std::max(0.1, 3 * noise_of(errors));
   // Over a narrow range any curve looks straight.
   const bool narrow = last.bytes < 2 * points.front().bytes;
-  return latency_share > 0.1 || leaves_the_line || narrow ? CurveEnd::rising : CurveEnd::flat;
+  const bool rises = latency_share > 0.1 || final_gain(points) > 0.25 || leaves_the_line;
+  return rises || narrow ? CurveEnd::rising : CurveEnd::flat;
 }
 
-/// The last line's rate, corrected by the largest sizes: by as many as it takes to average the
-/// noise down to half a percent.
-double large_size_algbw_GBps(const Fit& fit, std::vector<double> errors) {
-  const double noise = noise_of(errors);
+/// How many of the largest sizes give the link rate. Real curves creep up to their peak, and then
+/// smaller sizes would understate it. A noisy one needs enough to average down to half a percent.
+std::size_t sizes_to_average(std::span<const double> errors) {
+  constexpr std::size_t telling = 5;  // Noise puts so many in order once in a hundred sweeps.
+  const std::span<const double> largest = errors.first(std::min(telling, errors.size()));
+  const auto steps_back = [](double larger, double smaller) { return larger > smaller + 0.003; };
+  if (std::ranges::adjacent_find(largest, steps_back) == largest.end()) return least_fitted_sizes;
+  const double noise = noise_of(largest) < 0.007 ? noise_of(largest) : noise_of(errors);
   const auto wanted = static_cast<std::size_t>(std::pow(noise / 0.005, 2));
-  errors.resize(std::clamp(wanted, least_fitted_sizes, errors.size()));
+  return std::max(wanted, least_fitted_sizes);
+}
+
+/// The last line's rate, corrected by the largest sizes.
+double large_size_algbw_GBps(const Fit& fit, std::vector<double> errors) {
+  errors.resize(std::min(sizes_to_average(errors), errors.size()));
   const double centre = median(errors);
   std::erase_if(errors, [&](double error) { return std::abs(error - centre) > 0.12; });
   const double correction = errors.empty() ? centre : mean(errors);
-  return rate_GBps(1, fit.segments.back().us_per_byte * std::exp(correction));
+  const double line_GBps = rate_GBps(1, fit.segments.back().us_per_byte * std::exp(correction));
+
+  // On a line, what is left to gain is a third of the final gain. A curve that has hit a ceiling
+  // leaves less than its line says.
+  const Points points = fit.sweep.points;
+  const double best_GBps = algbw_GBps(std::ranges::max(points, {}, algbw_GBps));
+  return std::min(line_GBps, best_GBps * (1.01 + std::max(final_gain(points), 0.0) / 3));
 }
 
 /// Where the model first reaches `GBps`, unless that lies outside the sweep.
@@ -90,11 +118,11 @@ std::optional<double> size_reaching(const Fit& fit, double GBps) {
   return std::nullopt;
 }
 
-std::vector<Dip> dips_in(Points points, CurveEnd end) {
+std::vector<Dip> dips_in(Points points) {
   constexpr double least_depth = 0.2;
   std::vector<double> best_after_GBps(points.size());
   // The largest size has nothing after it, so it is held to the one before.
-  best_after_GBps.back() = end == CurveEnd::falling ? 0 : algbw_GBps(points[points.size() - 2]);
+  best_after_GBps.back() = falls_at_the_end(points) ? 0 : algbw_GBps(points[points.size() - 2]);
   double best_GBps = 0;
   for (std::size_t i = points.size() - 1; i > 0; --i) {
     best_GBps = best_after_GBps[i - 1] = std::max(best_GBps, algbw_GBps(points[i]));
@@ -108,6 +136,20 @@ std::vector<Dip> dips_in(Points points, CurveEnd end) {
     best_before_GBps = std::max(best_before_GBps, GBps);
   }
   return dips;
+}
+
+/// A dip of one size is no protocol, and would draw a segment to itself.
+std::vector<SweepPoint> without_lone_dips(const Fit& fit) {
+  const std::vector<SweepPoint>& points = fit.sweep.points;
+  const auto dips_at = [&](std::size_t i) {
+    return i < points.size() &&
+           std::ranges::binary_search(fit.dips, points[i].bytes, {}, &Dip::bytes);
+  };
+  std::vector<SweepPoint> kept{points.front()};
+  for (std::size_t i = 1; i < points.size(); ++i) {
+    if (!dips_at(i) || dips_at(i - 1) || dips_at(i + 1)) kept.push_back(points[i]);
+  }
+  return kept.size() < least_fitted_sizes ? points : kept;
 }
 
 void add_residuals(Fit& fit) {
@@ -137,7 +179,8 @@ double Fit::time_us(double bytes) const {
 std::optional<Fit> fit_sweep(Sweep sweep) {
   if (sweep.points.size() < least_fitted_sizes) return std::nullopt;
   Fit fit{.sweep = std::move(sweep)};
-  fit.segments = fit_segments(fit.sweep.points);
+  fit.dips = dips_in(fit.sweep.points);
+  fit.segments = fit_segments(without_lone_dips(fit));
   add_residuals(fit);
   // Times too large or small for arithmetic come only from a damaged file.
   if (!std::isfinite(fit.median_residual)) return std::nullopt;
@@ -149,7 +192,6 @@ std::optional<Fit> fit_sweep(Sweep sweep) {
 
   const std::vector<double> errors = large_size_errors(fit);
   fit.end = end_of(fit, errors);
-  fit.dips = dips_in(fit.sweep.points, fit.end);
   if (fit.end == CurveEnd::flat) {
     const double peak_GBps = large_size_algbw_GBps(fit, errors);
     fit.half_peak_bytes = size_reaching(fit, peak_GBps / 2);

@@ -116,7 +116,11 @@ std::vector<Segment> fit_segments(Points points) {
   const std::vector<Candidate> candidates = best_by_count(points);
   const Candidate* best = candidates.data();
   for (const Candidate& candidate : candidates) {
-    if (score(candidate) < score(*best)) best = &candidate;
+    // Errors of this size are no noise, so whatever lessens them is worth a line.
+    constexpr double poor_fit = 0.1 / outlier_scale;
+    const bool is_poor = best->loss / count > std::log1p(poor_fit * poor_fit);
+    const bool relieves = is_poor && candidate.loss < 0.85 * best->loss;
+    if (relieves || score(candidate) < score(*best)) best = &candidate;
   }
   return best->lines;
 }

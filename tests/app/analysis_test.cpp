@@ -1,0 +1,172 @@
+#include <fmt/core.h>
+#include <gmock/gmock.h>
+
+#include <filesystem>
+#include <nlohmann/json.hpp>
+
+#include "results/check/check.hpp"
+#include "results/check/check_output.hpp"
+#include "results/model/fit.hpp"
+#include "results/store/result_file.hpp"
+#include "support/made_up_run.hpp"
+#include "support/program.hpp"
+#include "support/scratch.hpp"
+
+// The commands model, check and compare.
+
+namespace ringside::test {
+namespace {
+
+using testing::HasSubstr;
+
+class Analysis : public testing::Test {
+ protected:
+  [[nodiscard]] std::string stored(const std::string& name, double busbw_GBps) const {
+    const auto run = with_made_up_sweep(made_up_cluster(1, 8), busbw_GBps);
+    write_runs(scratch.path(name), {&run, 1});
+    return scratch.path(name);
+  }
+
+  static nlohmann::json answer(std::vector<std::string> arguments, int status) {
+    arguments.insert(arguments.end(), {"--format", "json"});
+    const Outcome outcome = run_ringside(arguments);
+    EXPECT_EQ(outcome.status, status) << outcome;
+    return nlohmann::json::parse(outcome.out);
+  }
+
+  Scratch scratch;
+  std::string healthy = stored("healthy.h5", 480);
+  std::string slow = stored("slow.h5", 300);
+};
+
+TEST_F(Analysis, ModelFitsAFile) {
+  const auto fit = answer({"model", healthy}, 0).at("fits").at(0);
+  EXPECT_EQ(fit.at("name"), "all_reduce");
+  EXPECT_EQ(fit.at("impl"), "nccl");
+  EXPECT_EQ(fit.at("ranks"), 8);
+  EXPECT_NEAR(fit.at("latency_us").get<double>(), 20, 0.01);
+  EXPECT_NEAR(fit.at("link_GBps").get<double>(), 480, 0.01);
+  EXPECT_LT(fit.at("median_residual").get<double>(), 1e-6);
+  EXPECT_THAT(run_ringside({"model", healthy, "--residuals"}).out, HasSubstr("NVLS"));
+}
+
+TEST_F(Analysis, ModelPredictsWithoutAFile) {
+  const auto ring = answer(
+      {"model", "--ranks", "4", "--bytes", "1G", "--link-GBps", "25", "--latency-us", "5"}, 0);
+  EXPECT_NEAR(ring.at("time_us").get<double>(), 30 + 1.5 * GiB / 25e3, 1e-6);
+  EXPECT_NEAR(ring.at("busbw_GBps").get<double>(), 24.99, 0.01);
+}
+
+TEST_F(Analysis, CheckExitsWithItsVerdict) {
+  EXPECT_EQ(answer({"check", healthy, "--expect", "h100-sxm"}, 0).at("verdict"), "pass");
+  EXPECT_EQ(answer({"check", healthy, slow, "--expect", "h100-sxm"}, 1).at("verdict"), "fail");
+  EXPECT_EQ(answer({"check", slow, "--expect", healthy}, 1).at("verdict"), "fail");
+  EXPECT_EQ(answer({"check", healthy}, 1).at("verdict"), "unknown");
+}
+
+TEST_F(Analysis, CheckReplacesItsTextfileEvenWhenItBreaks) {
+  const std::string textfile = scratch.path("ringside.prom");
+  const auto written_for = [&](const std::string& result) {
+    run_ringside({"check", result, "--expect", "h100-sxm", "--prometheus", textfile});
+    return read_file(textfile);
+  };
+  EXPECT_THAT(written_for(slow), HasSubstr(R"(code="low_bandwidth")"));
+  EXPECT_THAT(written_for(healthy), HasSubstr(R"(verdict="pass"} 1)"));
+  EXPECT_THAT(written_for(scratch.write("cut.h5", "\x89HDF")), HasSubstr(R"(verdict="pass"} 0)"));
+}
+
+TEST_F(Analysis, CompareExitsWithItsVerdictInEachFormat) {
+  EXPECT_EQ(answer({"compare", slow, healthy}, 0).at("improvements").at(0).at("bytes"), 8 * GiB);
+  const auto worse = answer({"compare", healthy, slow}, 1);
+  EXPECT_NEAR(worse.at("regressions").at(0).at("change_percent").get<double>(), 60, 0.1);
+  EXPECT_TRUE(worse.at("unmatched").empty());
+  EXPECT_EQ(answer({"compare", healthy, slow, "--threshold", "70%"}, 0).at("verdict"), "pass");
+  EXPECT_THAT(run_ringside({"compare", healthy, slow, "--format", "markdown"}).out,
+              HasSubstr("### Regressions"));
+  EXPECT_THAT(run_ringside({"compare", healthy, slow, "--format", "junit"}).out,
+              HasSubstr("<failure "));
+}
+
+TEST_F(Analysis, BadUsageExitsTwoAndNamesTheCause) {
+  for (const auto& [arguments, cause] :
+       std::vector<std::pair<std::vector<std::string>, std::string>>{
+           {{"model", "--ranks", "8"}, "--bytes, --link-GBps"},
+           {{"model", "--ranks", "8", "--bytes", "1G", "--link-GBps", "nan"}, "--link-GBps"},
+           {{"model", healthy, "--collective", "reduce"}, "no sweep"},
+           {{"check", healthy, "--expect", "h900"}, "h100-sxm"},
+           {{"check", healthy, "--oversubscription", "0.5"}, "2:1"},
+           {{"compare", healthy}, "two files"},
+           {{"compare", "--old", healthy, healthy, "--new", slow}, "named twice"},
+           {{"compare", healthy, slow, "--threshold", "0.05"}, "with %"},
+           {{"compare", healthy, slow, "--filter", "nothing"}, "no case"}}) {
+    const Outcome outcome = run_ringside(arguments);
+    EXPECT_EQ(outcome.status, 2) << outcome;
+    EXPECT_THAT(outcome.err, HasSubstr(cause));
+  }
+}
+
+/// Other people's logs, which are not part of the project.
+class AnalysisOfRealLogs : public testing::Test {
+ protected:
+  void SetUp() override {
+    if (!std::filesystem::exists(folder)) GTEST_SKIP() << "no " << folder;
+  }
+
+  /// The runs of the log whose name starts with `number`.
+  [[nodiscard]] std::vector<ringside::Run> imported(int number) const {
+    const std::string result = scratch.path(fmt::format("{}.h5", number));
+    const Outcome outcome = run_shell(
+        fmt::format("{} import {}/{:02}-* --output {}", command_line({build_path("ringside")}),
+                    command_line({folder}), number, command_line({result})));
+    EXPECT_EQ(outcome.status, 0) << outcome;
+    return read_runs(result);
+  }
+
+  std::string folder = source_path("../shared/logs");
+  Scratch scratch;
+};
+
+TEST_F(AnalysisOfRealLogs, FitsEachHealthySweepWithinTenPercent) {
+  int sweeps = 0;
+  double worst = 0;
+  for (int number = 1; number <= 28; ++number) {
+    if (number == 18) continue;  // Its fast network was off.
+    for (const auto& run : imported(number)) {
+      for (const Fit& fit : fits_of(run)) {
+        if (fit.sweep.points.size() < 15) continue;
+        EXPECT_LE(fit.median_residual, 0.1) << "log " << number;
+        worst = std::max(worst, fit.median_residual);
+        ++sweeps;
+      }
+    }
+  }
+  fmt::print("{} sweeps, the worst median residual {:.1f}%\n", sweeps, 100 * worst);
+  EXPECT_GE(sweeps, 40);
+}
+
+TEST_F(AnalysisOfRealLogs, PassesHealthyNodesAndFailsThemSlowedByAQuarter) {
+  for (const int number : {3, 4, 5, 6, 13, 19, 27}) {
+    const Expectation preset = read_expectation(number < 13 ? "a100-sxm" : "h100-sxm");
+    for (const auto& run : imported(number)) {
+      const Judgement healthy = judge_run(run, preset);
+      EXPECT_EQ(healthy.verdict, Verdict::pass) << number << check_table(healthy);
+      const Judgement slow = judge_run(slowed_by(run, 1.25), preset);
+      EXPECT_EQ(slow.verdict, Verdict::fail) << number << check_table(slow);
+    }
+  }
+}
+
+TEST_F(AnalysisOfRealLogs, TellsHealthyFabricsFromDegradedOnes) {
+  for (const auto& [number, preset, verdict] : {std::tuple(7, "efa-v1", Verdict::pass),
+                                                {8, "ib-hdr", Verdict::pass},
+                                                {17, "slingshot-11", Verdict::pass},
+                                                {18, "slingshot-11", Verdict::fail},
+                                                {20, "ib-ndr", Verdict::pass},
+                                                {21, "ib-hdr", Verdict::fail}}) {
+    const Judgement judgement = judge_runs(imported(number), read_expectation(preset));
+    EXPECT_EQ(judgement.verdict, verdict) << number << check_table(judgement);
+  }
+}
+
+}  // namespace
+}  // namespace ringside::test
