@@ -59,16 +59,32 @@ Trial trial_for(const Suspect& suspect) {
                                                                      : Trial::gpu_memory;
 }
 
-/// A rank whose GPU is of the same model, and is not suspected.
-std::vector<int> healthy_twin(const Run& run, int rank, const std::set<int>& suspected) {
-  if (rank >= std::ssize(run.placement)) return {};
+/// Ranks of one host that nobody suspects, with GPUs of the same model as `ranks` have.
+std::vector<int> healthy_twins(const Run& run, const std::vector<int>& ranks,
+                               const std::set<int>& suspected) {
+  std::vector<int> twins;
   for (int other = 0; other < std::ssize(run.placement); ++other) {
-    if (!suspected.contains(other) &&
-        run.placement[other].gpu_name == run.placement[rank].gpu_name) {
-      return {other};
-    }
+    const RankPlace& place = run.placement[other];
+    if (suspected.contains(other) || place.gpu_name != run.placement[ranks.front()].gpu_name)
+      continue;
+    if (!twins.empty() && run.placement[twins.front()].host != place.host) twins.clear();
+    twins.push_back(other);
+    if (twins.size() == ranks.size()) return twins;
   }
   return {};
+}
+
+std::set<int> suspected_ranks(const Run& run, const std::vector<Suspect>& suspects) {
+  std::set<int> ranks;
+  std::set<std::string_view> whole_hosts;
+  for (const Suspect& suspect : suspects) {
+    ranks.insert(suspect.ranks.begin(), suspect.ranks.end());
+    if (suspect.ranks.empty()) whole_hosts.insert(suspect.hosts.begin(), suspect.hosts.end());
+  }
+  for (const RankPlace& place : run.placement) {
+    if (whole_hosts.contains(place.host)) ranks.insert(place.rank);
+  }
+  return ranks;
 }
 
 }  // namespace
@@ -76,19 +92,19 @@ std::vector<int> healthy_twin(const Run& run, int rank, const std::set<int>& sus
 std::vector<Reproduction> reproductions_of(const Run& run, const std::vector<Suspect>& suspects) {
   if (suspects.empty()) return {};
   const Endpoints endpoints(run);
-  std::set<int> suspected;
-  for (const Suspect& suspect : suspects)
-    suspected.insert(suspect.ranks.begin(), suspect.ranks.end());
+  const std::set<int> suspected = suspected_ranks(run, suspects);
   std::vector<Reproduction> all;
   for (const Suspect& suspect : suspects) {
     const bool is_alone = suspect.slow_pair.empty();
     if (is_alone && (suspect.kind != SuspectKind::gpu || suspect.ranks.size() != 1)) continue;
-    Reproduction one{suspect.finding, trial_for(suspect),
-                     endpoints.of(is_alone ? suspect.ranks : suspect.slow_pair),
-                     endpoints.of(is_alone ? healthy_twin(run, suspect.ranks.front(), suspected)
-                                           : suspect.healthy_pair),
-                     run.backend == "cuda"};
-    if (!one.suspect.empty()) all.push_back(std::move(one));
+    const std::vector<int>& slow = is_alone ? suspect.ranks : suspect.slow_pair;
+    Reproduction one{suspect.finding, trial_for(suspect), endpoints.of(slow),
+                     endpoints.of(suspect.healthy_pair), run.backend == "cuda"};
+    if (one.suspect.empty()) continue;
+    if (one.healthy.empty() && one.suspect.front().host == one.suspect.back().host) {
+      one.healthy = endpoints.of(healthy_twins(run, slow, suspected));
+    }
+    all.push_back(std::move(one));
   }
   return all;
 }

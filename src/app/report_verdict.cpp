@@ -14,10 +14,10 @@ namespace {
 
 using report::Ruling;
 
-/// These name hosts, but it is the job's launch that is at fault.
+/// It is the job's launch that is at fault, whichever hosts these name.
 bool is_launch_fault(const Finding& finding) {
   return finding.code == "world_size" || finding.code == "ranks_share_gpu" ||
-         finding.code == "peers_hidden";
+         finding.code == "peers_hidden" || finding.code == "run_failed";
 }
 
 std::vector<Finding> blames_among(const std::vector<Finding>& findings) {
@@ -36,6 +36,16 @@ Ruling ruling_of(Judgement judgement, std::span<const Run> runs) {
   }
   ruling.judgement = std::move(judgement);
   return ruling;
+}
+
+/// Where all ranks ran on one node, there is nothing else to blame.
+void blame_lone_host(Ruling& ruling, std::span<const Run> runs) {
+  const auto is_first = [&](const std::string& host) { return host == ruling.hosts.front(); };
+  const auto is_placed = [](const Run& run) { return run.ranks == std::ssize(run.placement); };
+  if (std::ranges::all_of(ruling.hosts, is_first) && std::ranges::all_of(runs, is_placed) &&
+      !blames_among(ruling.judgement.findings).empty()) {
+    ruling.blames.push_back({.hosts = ruling.hosts});
+  }
 }
 
 /// What the run recorded counts for every judge.
@@ -86,8 +96,8 @@ class Judge {
         add_diagnosis(run);
       } else {
         Judgement judgement = run.command == "soak" ? judge_soak(run) : judge_health(run);
-        verdict_.rulings.push_back(
-            ruling_of(with_recorded_findings(std::move(judgement), run), {&run, 1}));
+        keep(ruling_of(with_recorded_findings(std::move(judgement), run), {&run, 1}), {&run, 1},
+             false);
       }
     }
   }
@@ -115,7 +125,7 @@ class Judge {
     }
     const bool is_held = judgement.verdict != Verdict::unknown &&
                          std::ranges::none_of(judgement.findings, lacks_expectation);
-    keep(ruling_of(std::move(judgement), runs), is_held);
+    keep(ruling_of(std::move(judgement), runs), runs, is_held);
     for (const Run& run : runs) {
       if (run.backend != "cuda") continue;
       std::vector<Suspect> suspects = diagnose(run, options_.standard_for(run)).suspects;
@@ -127,12 +137,13 @@ class Judge {
 
   void add_diagnosis(const Run& run) {
     const Diagnosis diagnosis = diagnose(run, options_.standard_for(run));
-    keep(ruling_on_links(run, diagnosis), diagnosis.has_absolute_standard);
+    keep(ruling_on_links(run, diagnosis), {&run, 1}, diagnosis.has_absolute_standard);
     std::ranges::move(reproductions_of(run, diagnosis.suspects),
                       std::back_inserter(verdict_.reproductions));
   }
 
-  void keep(Ruling ruling, bool is_held) {
+  void keep(Ruling ruling, std::span<const Run> runs, bool is_held) {
+    blame_lone_host(ruling, runs);
     if (is_held) held_hosts_.insert(ruling.hosts.begin(), ruling.hosts.end());
     verdict_.rulings.push_back(std::move(ruling));
   }

@@ -76,7 +76,7 @@ TEST_F(ReportCommand, ChromiumDrawsEveryChartWideAndNarrow) {
     const nlohmann::json seen = browse(width);
     if (seen.is_null()) GTEST_SKIP() << "Chromium is not installed";
     expect_sound_page(seen);
-    EXPECT_EQ(seen["sections"], nlohmann::json({"suspects", "differences", "collectives", "peers",
+    EXPECT_EQ(seen["sections"], nlohmann::json({"suspects", "collectives", "differences", "peers",
                                                 "scaling", "links", "ranks", "overlap", "fusion",
                                                 "roofline", "soak", "setup", "measurements"}));
     EXPECT_GE(seen["charts"], 18);
@@ -132,11 +132,22 @@ TEST_F(ReportCommand, ALaunchFaultFailsTheJobButNoNode) {
               testing::EndsWith("verdict: fail\nuntested: node[0-1]\n"));
 }
 
+TEST_F(ReportCommand, ARunOnOneNodeThatFallsShortFailsThatNode) {
+  make_samples("cluster", {"4"});
+  edit("run-half.h5", [](ringside::Run& run) {
+    for (RankPlace& place : run.placement) place.host = "lone";
+  });
+  EXPECT_THAT(report({folder + "run-half.h5", "--link-GBps", "350"}).out,
+              testing::EndsWith("verdict: pass\npassed: lone\n"));
+  EXPECT_THAT(report({folder + "run-half.h5", "--link-GBps", "900"}).out,
+              testing::EndsWith("verdict: fail\nfailed: lone\n"));
+}
+
 TEST_F(ReportCommand, AFolderOfNightsDatesAStep) {
   make_samples("nights", {"8", "30"});
   const Outcome outcome = report({folder});
   EXPECT_THAT(outcome.out, ContainsRegex("node3 got (9|10|11)% slower on 2025-01-21")) << outcome;
-  EXPECT_THAT(outcome.out, HasSubstr("firmware went from 28.39.1002 to 28.41.1000"));
+  EXPECT_THAT(outcome.out, HasSubstr("mlx5_[0-7] firmware went from 28.39.1002"));
   EXPECT_THAT(read_file(page), AllOf(HasSubstr("30 nights from 2025-01-01 to 2025-01-30"),
                                      HasSubstr("run-29.h5"), Not(HasSubstr("run-28.h5"))));
 }

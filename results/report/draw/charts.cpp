@@ -15,6 +15,7 @@ namespace {
 
 constexpr double letter_width = 6.4;
 constexpr double x_axis_height = 38;
+constexpr double mark_radius = 2.8;
 
 struct Extent {
   double least = std::numeric_limits<double>::infinity();
@@ -68,13 +69,13 @@ void draw_y_axis(Svg& svg, const Box& plot, const Ruler& ruler, const std::strin
 }
 
 void draw_series(Svg& svg, const Series& series, const std::string& outline,
-                 const std::vector<Point>& placed) {
+                 const std::vector<Point>& placed, double radius) {
   const bool dashed = series.stroke == Stroke::dashes;
   if (series.stroke != Stroke::marks) {
     svg.path(outline, (dashed ? "line dashed " : "line ") + colour_class(series.colour));
   }
   const bool marked = series.stroke == Stroke::marks || series.stroke == Stroke::marks_and_line;
-  const double radius = placed.size() > 48 ? 1.6 : 2.8;
+
   for (const Point& point : placed) {
     if (marked) {
       svg.mark(point.x, point.y, series.colour, radius, point.hover);
@@ -82,6 +83,10 @@ void draw_series(Svg& svg, const Series& series, const std::string& outline,
       svg.rectangle({point.x - 3, point.y - 3, 6, 6}, "unseen " + colour_class(series.colour),
                     point.hover);
     }
+    if (point.label.empty()) continue;
+    const bool leftwards = point.x > chart_width / 2;
+    svg.text(point.x + (leftwards ? -5 : 5), point.y + 12, shortened(point.label, 24),
+             leftwards ? "end name" : "name");
   }
 }
 
@@ -90,7 +95,7 @@ Html legend_of(const std::vector<Series>& all) {
   for (const Series& series : all) {
     if (series.name.empty() || series.points.empty()) continue;
     Svg sample = legend_sample();
-    draw_series(sample, series, "M0,6 22,6", {{11, 6}});
+    draw_series(sample, series, "M0,6 22,6", {{11, 6}}, mark_radius);
     entries += legend_entry(sample, series.name);
   }
   return element("ul", entries, "legend");
@@ -162,14 +167,19 @@ Html xy_chart(const Axis& x, const Axis& y, std::vector<Series> series, std::siz
   Svg svg(chart_width, plot.bottom() + x_axis_height);
   draw_y_axis(svg, plot, y_ruler, y.title);
   draw_x_axis(svg, plot, x_ruler, x.title);
+  const bool is_crowded = std::ranges::any_of(series, [](const Series& one) {
+    return one.stroke != Stroke::line && one.points.size() > 48;
+  });
   // Last first, so that the first series lies on top.
   for (auto one = series.rbegin(); one != series.rend(); ++one) {
     std::vector<Point> placed;
     placed.reserve(one->points.size());
     for (const Point& point : one->points) {
-      placed.push_back({x_ruler.position(point.x), y_ruler.position(point.y), point.hover});
+      placed.push_back(
+          {x_ruler.position(point.x), y_ruler.position(point.y), point.hover, point.label});
     }
-    draw_series(svg, *one, outline_of(one->points, x_ruler, y_ruler), placed);
+    draw_series(svg, *one, outline_of(one->points, x_ruler, y_ruler), placed,
+                is_crowded ? 0.65 * mark_radius : mark_radius);
   }
   return svg.finish("chart", y.title + " against " + x.title) + legend_of(series);
 }

@@ -20,6 +20,7 @@ struct Point {
   double x = 0;
   double y = 0;
   std::string hover;  ///< The exact values.
+  std::string label;  ///< Written beside the point. Few have one.
 };
 
 enum class Stroke { marks, marks_and_line, line, dashes };

@@ -28,6 +28,8 @@ double round_step(double least) {
 }
 
 std::string number_label(double value) {
+  if (value >= 1e9) return fmt::format("{:.3g}", value);
+  if (value >= 1e6) return fmt::format("{:.6g}M", value / 1e6);
   return fmt::format("{:.6g}", value);
 }
 
@@ -35,7 +37,8 @@ std::string number_label(double value) {
 
 bool can_place(Scale scale, double value) {
   constexpr double largest = 1e18;
-  const bool logarithmic = scale == Scale::decades || scale == Scale::doublings || scale == Scale::bytes;
+  const bool logarithmic =
+      scale == Scale::decades || scale == Scale::doublings || scale == Scale::bytes;
   return std::abs(value) < largest && (!logarithmic || value > 1 / largest);
 }
 
@@ -101,13 +104,13 @@ void Ruler::mark_doublings() {
     low_ -= 0.5;
     high_ += 0.5;
   }
-  int stride = static_cast<int>(std::ceil((high_ - low_) / (most_ticks + 1)));
+  int stride = static_cast<int>(std::ceil((high_ - low_) / most_ticks));
   if (stride > 3) stride = stride > 5 ? 10 : 5;  // These fall on 1 KiB, 1 MiB and 1 GiB.
   for (int exponent = 0; exponent <= high_; exponent += stride) {
     if (exponent < low_) continue;
     const double value = std::exp2(exponent);
-    ticks_.push_back({value, scale_ == Scale::bytes ? format_bytes(std::llround(value))
-                                                    : number_label(value)});
+    ticks_.push_back(
+        {value, scale_ == Scale::bytes ? format_bytes(std::llround(value)) : number_label(value)});
   }
 }
 

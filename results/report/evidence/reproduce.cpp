@@ -28,7 +28,7 @@ std::string write_bandwidth(const Endpoint& end) {
   if (colon != std::string::npos)
     command += " -i " + shell_word(word(end.adapter.substr(colon + 1)));
   if (!end.gpu) return command;
-  return with_gpus(std::to_string(*end.gpu), command + " --use_cuda=0");
+  return fmt::format("CUDA_DEVICE_ORDER=PCI_BUS_ID {} --use_cuda={}", command, *end.gpu);
 }
 
 std::string perftest_between(const Endpoint& sender, const Endpoint& receiver) {

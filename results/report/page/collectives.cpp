@@ -149,7 +149,7 @@ Html sweep_table(const Curves& curves) {
          fit && fit->half_peak_bytes
              ? format_bytes(static_cast<std::uint64_t>(*fit->half_peak_bytes))
              : figure_or_dash(none),
-         percent_or_dash(fit ? fit->median_residual : none)});
+         fit ? fmt::format("{:.1f}%", 100 * fit->median_residual) : figure_or_dash(none)});
   }
   return table.folded_if_long("sweeps, with their fits");
 }
@@ -202,9 +202,10 @@ Html peer_figure(const std::string& collective, const Group& group) {
       const Curve* const peer = peer_of(*ours, impl, group);
       if (peer == nullptr || all.size() >= colour_count) continue;
       if (impl == "nccl_ring" && ours->sweep.id.impl != "ring") continue;
-      Series series = speed_ratios(ours->sweep, peer->sweep,
-                                   fmt::format("{} over {}", curve_name(*ours, group), impl),
-                                   static_cast<int>(all.size()));
+      Series series =
+          speed_ratios(ours->sweep, peer->sweep,
+                       curve_name(*ours, group).insert(ours->sweep.id.impl.size(), " ÷ " + impl),
+                       static_cast<int>(all.size()));
       if (series.points.empty()) continue;
       equal.points.push_back({series.points.front().x, 1});
       equal.points.push_back({series.points.back().x, 1});
@@ -212,10 +213,14 @@ Html peer_figure(const std::string& collective, const Group& group) {
       all.push_back(std::move(series));
     }
   }
+  const bool is_lopsided = std::ranges::any_of(all, [](const Series& series) {
+    return std::ranges::max(series.points, {}, &Point::y).y > 5;
+  });
+  const Axis ratio_axis{"Speed over the library's (×)",
+                        is_lopsided ? Scale::decades : Scale::linear};
   std::ranges::sort(equal.points, {}, &Point::x);
   all.push_back(std::move(equal));
-  return figure(collective, xy_chart(size_axis, {"Speed over the library's (×)"}, std::move(all)),
-                caption);
+  return figure(collective, xy_chart(size_axis, ratio_axis, std::move(all)), caption);
 }
 
 /// `group` differs only in its runs. Sizes that not all have are left out.
@@ -273,19 +278,18 @@ Html for_each_collective(const Curves& curves,
 
 Html collectives_section(const Curves& curves) {
   if (curves.empty()) return {};
-  return aside(
-             "Marks are measured. Lines are the fitted model of latency and bandwidth. A bound is "
-             "what the links allow, from probes of their own.") +
+  const bool has_bounds = std::ranges::any_of(
+      curves, [](const Curve& curve) { return curve.sweep.points.back().bound_us.has_value(); });
+  return aside(std::string(
+                   "Marks are measured. Lines are the fitted model of latency and bandwidth.") +
+               (has_bounds ? " A bound is the most that the links allow a ring." : "")) +
          for_each_collective(curves, sweep_figures) + sweep_table(curves);
 }
 
 Html peers_section(const Curves& curves) {
   const Html figures = for_each_collective(curves, peer_figure);
   if (figures.empty()) return {};
-  return aside(
-             "ringside's own collectives against NCCL's, or against MPI's on the host back end. "
-             "Above 1, ringside's is the faster.") +
-         figures;
+  return aside("Above 1, ringside's own collective is the faster.") + figures;
 }
 
 Html scaling_section(const Curves& curves) {

@@ -49,8 +49,8 @@ Html network_map(const Source& source, const std::vector<PairSpeed>& pairs) {
         pair);
   }
 
-  const double usual_GBps = median_GBps(pairs);
   std::vector<HeatCell> cells;
+  std::vector<double> values;
   for (std::size_t at = 0; at < by_cell.size(); ++at) {
     if (by_cell[at].empty()) continue;
     const PairSpeed slowest = std::ranges::min(by_cell[at], {}, &PairSpeed::GBps);
@@ -61,9 +61,11 @@ Html network_map(const Source& source, const std::vector<PairSpeed>& pairs) {
       cell.hover = fmt::format("Median of {}: {} GB/s. Slowest:\n{}",
                                counted(by_cell[at].size(), "link"), exact(cell.value), cell.hover);
     }
-    cell.share = share_of(cell.value, usual_GBps);
+    values.push_back(cell.value);
     cells.push_back(std::move(cell));
   }
+  const double usual_GBps = median(values);
+  for (HeatCell& cell : cells) cell.share = share_of(cell.value, usual_GBps);
   const std::string cell_holds =
       per_row > 1
           ? fmt::format("A row is {} nodes, and a cell the median of their links.", per_row)
@@ -77,15 +79,21 @@ Html network_map(const Source& source, const std::vector<PairSpeed>& pairs) {
 Html node_chart(const Source& source, const std::vector<PairSpeed>& pairs) {
   const Run& run = *source.run;
   std::unordered_map<std::string, std::size_t> number_of;
-  for (std::string& host : run.hosts()) number_of.emplace(std::move(host), number_of.size() + 1);
+  for (std::string& host : run.hosts()) number_of.emplace(std::move(host), number_of.size());
+  const double usual_GBps = median_GBps(pairs);
   std::vector<Series> all;
   for (const auto& [name, end] : {std::pair("sending", &PairSpeed::source_rank),
                                   std::pair("receiving", &PairSpeed::target_rank)}) {
     Series series{name, static_cast<int>(all.size()), Stroke::marks};
-    for (const HostSpeed& speed : host_speeds(run, pairs, end)) {
+    const std::vector<HostSpeed> speeds = host_speeds(run, pairs, end);
+    for (const HostSpeed& speed : speeds) {
       series.points.push_back(
           {static_cast<double>(number_of.at(run.placement[speed.rank].host)), speed.GBps,
            fmt::format("{}, {}: {} GB/s", rank_name(run, speed.rank), name, exact(speed.GBps))});
+    }
+    const auto slowest = std::ranges::min_element(speeds, {}, &HostSpeed::GBps);
+    if (slowest->GBps < 0.85 * usual_GBps) {
+      series.points[slowest - speeds.begin()].label = run.placement[slowest->rank].host;
     }
     all.push_back(std::move(series));
   }
@@ -148,6 +156,8 @@ Html links_section(const Sources& sources) {
     if (const auto pairs = pair_speeds(*source.run, Reach::between_hosts); !pairs.empty()) {
       figures += network_map(source, pairs) + node_chart(source, pairs);
     }
+    // Between the processes of one host, a "link" is the CPUs' load.
+    if (is_other(&source) && (source.run->backend != "cuda" || source.run->shared_gpu)) continue;
     if (const auto pairs = pair_speeds(*source.run, Reach::inside_hosts); !pairs.empty()) {
       figures += inside_maps(source, pairs);
     }

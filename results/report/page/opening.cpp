@@ -29,23 +29,32 @@ Html with_code(std::string_view text) {
   return html;
 }
 
-Html finding_item(const Finding& finding) {
-  const std::string severity(name_of(finding.severity));
+/// The message, after the hosts and the part that it does not name itself.
+Html placed_message(const Finding& finding) {
+  const auto squeezed = [](std::string_view text) {
+    std::string letters = lower_case(text);
+    std::erase(letters, ' ');
+    return letters;
+  };
   std::vector<std::string> where;
   const auto add_unless_said = [&](const std::string& place) {
-    if (finding.message.find(place) == std::string::npos) where.push_back(shortened(place, 200));
+    if (squeezed(finding.message).find(squeezed(place)) == std::string::npos)
+      where.push_back(shortened(place, 200));
   };
   add_unless_said(brief_host_list(finding.hosts));
   if (finding.severity >= Severity::warning) add_unless_said(finding.subject);
   const Html place = where.empty() ? Html() : element("b", join(where, ", ") + ": ");
+  return element("p", place + with_code(finding.message));
+}
+
+Html finding_item(const Finding& finding) {
+  const std::string severity(name_of(finding.severity));
+  const Html code = element("code", "[" + shortened(finding.code, 80) + "]");
   const Html tag =
       element("span", finding.severity == Severity::not_checked ? "not checked" : severity,
               "tag " + severity);
-  return element(
-      "li",
-      tag + element("div", element("p", place + with_code(finding.message)) +
-                               aside(with_code(finding.advice) + " " +
-                                     element("code", "[" + shortened(finding.code, 80) + "]"))));
+  return element("li", tag + element("div", placed_message(finding) +
+                                                aside(with_code(finding.advice) + " " + code)));
 }
 
 Html findings_list(const Judgement& judgement) {
@@ -150,7 +159,7 @@ Html figure_tiles(const Curves& curves) {
                     name + (sweep.bus_factor > 0 ? " busbw" : " algbw"), at(largest));
   if (largest.bound_us) {
     tiles += tile(percent_or_dash(*largest.bound_us / largest.time_us), "of its bound",
-                  "from links probed apart, or as given");
+                  "the most that its links allow");
   }
   if (const SweepPoint& smallest = sweep.points.front(); smallest.bytes <= 4 * KiB) {
     tiles += tile(figure_or_dash(smallest.time_us, " µs"), name + " latency", at(smallest));
@@ -203,8 +212,7 @@ Html suspects_section(const Content& content) {
   for (std::size_t at = 0; at < std::min(all.size(), most_suspects); ++at) {
     const Reproduction& one = all[at];
     (at < most_open ? open : more) +=
-        element("p", element("b", brief_host_list(one.finding.hosts) + ": ") +
-                         with_code(one.finding.message)) +
+        placed_message(one.finding) +
         cards(element("div",
                       aside("To see the fault") + element("pre", commands_for(one, one.suspect))) +
               element("div", aside("The same where all is well") +

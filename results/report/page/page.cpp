@@ -26,8 +26,7 @@ Sources sources_of(const Content& content) {
       const Run& run = file.runs[number];
       if (run.measurements.empty() && run.links.empty() && run.readings.empty()) continue;
       const std::string of_file = content.files.size() > 1 ? name + ", " : "";
-      sources.push_back(
-          {&run, file.runs.size() > 1 ? fmt::format("{}run {}", of_file, number) : name});
+      sources.push_back({&run, file.runs.size() > 1 ? of_file + run_name(file, number) : name});
     }
   }
   if (sources.size() == 1) sources.front().label.clear();
@@ -73,6 +72,17 @@ std::string case_name(const CaseId& id, bool with_impl) {
                    200);
 }
 
+std::string run_name(const ResultFile& file, std::size_t number) {
+  const auto log_of = [](const Run& run) {
+    const auto log = run.setup.find(setup_key::source_file);
+    return log == run.setup.end() ? "" : log->second.substr(log->second.rfind('/') + 1);
+  };
+  const std::string log = log_of(file.runs[number]);
+  if (log_of(file.runs.front()) == log && log_of(file.runs.back()) == log)
+    return fmt::format("run {}", number);
+  return fmt::format("run {} ({})", number, shortened(log, 40));
+}
+
 std::string rank_name(const Run& run, int rank) {
   const bool is_placed =
       rank >= 0 && rank < std::ssize(run.placement) && run.placement[rank].rank == rank;
@@ -83,12 +93,15 @@ std::string rank_name(const Run& run, int rank) {
 std::string render_page(const Content& content) {
   const Sources sources = sources_of(content);
   const Curves curves = curves_of(sources);
+  const bool has_nccl = std::ranges::any_of(
+      curves, [](const Curve& curve) { return curve.sweep.id.impl.starts_with("nccl"); });
   const std::vector<Section> sections{
       {"suspects", "Suspects", suspects_section(content)},
       {"trends", "Trends", trends_section(content.trends)},
-      {"differences", "Differences", differences_section(content)},
+
       {"collectives", "Bandwidth and latency", collectives_section(curves)},
-      {"peers", "Ring against the library", peers_section(curves)},
+      {"differences", "Differences", differences_section(content)},
+      {"peers", has_nccl ? "Ring against NCCL" : "Ring against MPI", peers_section(curves)},
       {"scaling", "Scaling with ranks", scaling_section(curves)},
       {"links", "Links", links_section(sources)},
       {"ranks", "Each rank", ranks_section(sources)},

@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
+#include <cmath>
 #include <map>
 
 #include "core/units.hpp"
@@ -24,14 +24,20 @@ void add_roofs(const Roofline& roofline, double least, double most, std::vector<
   const double slope = *roofline.memory_GBps / 1e3;
   double top = roofline.compute.empty() ? most : least;
   for (const ComputeCeiling& ceiling : roofline.compute) {
+    // bf16 and fp16 lie on one line.
+    const auto is_near = [&](const Series& other) {
+      return other.colour == grey &&
+             std::abs(std::log(other.points.back().y / ceiling.TFLOPS)) < 0.5;
+    };
+    const std::string label = std::ranges::any_of(all, is_near) ? "" : ceiling.dtype;
     const double ridge = ceiling.ridge_flops_per_byte.value_or(least);
     const std::string hover = fmt::format("{}: {} TFLOP/s, with its ridge at {} FLOPs a byte",
                                           ceiling.dtype, exact(ceiling.TFLOPS), exact(ridge));
-    all.push_back(
-        {"",
-         grey,
-         Stroke::line,
-         {{ridge, ceiling.TFLOPS, hover}, {std::max(most, 2 * ridge), ceiling.TFLOPS, hover}}});
+    all.push_back({"",
+                   grey,
+                   Stroke::line,
+                   {{ridge, ceiling.TFLOPS, hover},
+                    {std::max(most, 2 * ridge), ceiling.TFLOPS, hover, label}}});
     top = std::max(top, ridge);
     least = std::min(least, ridge);
   }
@@ -56,11 +62,11 @@ Html roofline_figure(const Source& source, const Roofline& roofline) {
   }
   if (intensities.empty()) return {};
   const auto [least, most] = std::ranges::minmax(intensities);
-  add_roofs(roofline, least / 1.5, most * 1.5, all);
+  add_roofs(roofline, least / 1.5, most * 12, all);  // With room for their names.
   return figure(source.qualify("Kernels under their ceilings"),
                 xy_chart({"Arithmetic intensity (FLOPs a byte)", Scale::decades},
                          {"TFLOP/s", Scale::decades}, std::move(all)),
-                "Kernels that do no arithmetic are only in the table.");
+                "Kernels that state no FLOPs are only in the table.");
 }
 
 Html ceilings_figure(const Source& source, const Roofline& roofline) {
@@ -86,8 +92,10 @@ void add_kernel_rows(const Source& source, const Roofline& roofline, Table& tabl
     const auto baseline = measured.notes.find(note::baseline);
     std::string speedup = figure_or_dash(measured.metric(metric::speedup), "×");
     if (baseline != measured.notes.end()) speedup += " " + shortened(baseline->second, 40);
-    table.add_row({source.qualify(case_name(point.id)), figure_or_dash(point.flops_per_byte),
-                   figure_or_dash(point.GBps), figure_or_dash(point.TFLOPS),
+    table.add_row({source.qualify(case_name(point.id)),
+                   figure_or_dash(point.TFLOPS > 0 ? point.flops_per_byte : std::nullopt),
+                   figure_or_dash(point.GBps),
+                   figure_or_dash(point.TFLOPS > 0 ? std::optional(point.TFLOPS) : std::nullopt),
                    point.bound_by ? name_of(*point.bound_by) : "",
                    percent_or_dash(point.share_of_roof), speedup,
                    figure_or_dash(measured.metric(metric::predicted_speedup), "×")});

@@ -34,10 +34,11 @@ Html suspects_section(const Content& content);
 Html trends_section(const Trends& trends);
 Html links_section(const Sources& sources);
 Html collectives_section(const Curves& curves);
+Html differences_section(const Content& content);
 Html peers_section(const Curves& curves);
 Html scaling_section(const Curves& curves);
 Html ranks_section(const Sources& sources);
-Html differences_section(const Content& content);
+
 Html overlap_section(const Sources& sources);
 Html fusion_section(const Sources& sources);
 Html roofline_section(const Sources& sources);
@@ -56,6 +57,8 @@ std::string percent_or_dash(std::optional<double> share);
 std::string exact(double value);
 /// A case's label without its family, and without its impl unless `with_impl`.
 std::string case_name(const CaseId& id, bool with_impl = true);
+/// "run 3", with its log's name if the file was imported from several.
+std::string run_name(const ResultFile& file, std::size_t number);
 /// "rank 12 on node3".
 std::string rank_name(const Run& run, int rank);
 

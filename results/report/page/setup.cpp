@@ -30,7 +30,7 @@ std::vector<Side> sides_of(const Content& content) {
     std::vector<Side>& sides = by_command[times_cases ? "" : command];
     if (content.files.size() > 1) sides.push_back({shortened(file.name, 80), file.runs});
     for (std::size_t at = 0; content.files.size() == 1 && at < file.runs.size(); ++at) {
-      sides.push_back({fmt::format("run {}", at), {&file.runs[at], 1}});
+      sides.push_back({run_name(file, at), {&file.runs[at], 1}});
     }
   }
   for (auto& [command, sides] : by_command) {
@@ -162,7 +162,7 @@ Html setup_section(const Content& content) {
       const Run& run = file.runs[number];
       const std::string title =
           fmt::format("{}{} ({})", file.name,
-                      file.runs.size() > 1 ? fmt::format(", run {}", number) : "", run.command);
+                      file.runs.size() > 1 ? ", " + run_name(file, number) : "", run.command);
       section += runs == 1 ? element("h3", title) + run_setup(run) : folded(title, run_setup(run));
     }
   }

@@ -28,10 +28,12 @@ Html timeline_figure(const Source& source, const Measurement& measured, double e
                          fmt::format("{} {}: {} to {} µs", shortened(span.stage, 40), span.chunk,
                                      exact(span.start_us), exact(span.end_us))});
   }
-  std::string caption = figure_or_dash(measured.time_us / unit_us, in_ms ? " ms." : " µs.");
+  std::string caption = "The median iteration took " +
+                        figure_or_dash(measured.time_us / unit_us, in_ms ? " ms" : " µs");
   if (const auto speedup = measured.metric(metric::speedup)) {
-    caption += fmt::format(" {:.2f}× the speed of serial.", *speedup);
+    caption += fmt::format(", {:.2f}× the speed of serial", *speedup);
   }
+  caption += ".";
   if (intervals.size() < measured.timeline.size()) {
     caption += fmt::format(" The first {} of {} stages are drawn.", intervals.size(),
                            measured.timeline.size());

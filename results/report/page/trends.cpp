@@ -117,7 +117,9 @@ Html changes_table(const Trends& trends) {
   for (const auto& [trend, change] : changes) {
     const Step& step = change->step;
     table.add_row({element(change->lasts ? "b" : "span", brief_host_list(change->hosts)),
-                   when(*change), shortened(trend->title, 200), figure_or_dash(step.before),
+                   element("span", when(*change),
+                           change->step.gradual || change->step.unconfirmed ? "" : "unbroken"),
+                   shortened(trend->title, 200), figure_or_dash(step.before),
                    figure_or_dash(step.after, " " + trend->unit),
                    fmt::format("{:+.0f}%", 100 * (step.after / step.before - 1)),
                    shortened(change->setup_changes, 400)});
@@ -137,9 +139,11 @@ Html trends_section(const Trends& trends) {
   });
   shown.resize(std::min(shown.size(), most_figures));
   Html figures;
+  Html steady;
   Html grids;
   for (const Trend* trend : shown) {
-    figures += trend_figure(*trend);
+    const bool is_in_first_row = trend == shown.front() || trend == shown[1];
+    (is_in_first_row || !trend->changes.empty() ? figures : steady) += trend_figure(*trend);
     const std::string title = "Each node: " + shortened(trend->title, 200);
     const Html grid = sparklines(*trend, trends);
     grids += grids.empty() && !grid.empty() ? element("h3", title) + grid : folded(title, grid);
@@ -147,8 +151,9 @@ Html trends_section(const Trends& trends) {
   return aside(fmt::format("{} from {} to {}. A node's figure is that of its slowest rank.",
                            counted(trends.nights, "night"), format_date(trends.first_moment),
                            format_date(trends.last_moment))) +
-         changes_table(trends) + cards(figures) +
-         left_out_note(most_figures, trends.figures.size(), "figures") + grids;
+         changes_table(trends) + cards(figures) + grids +
+         folded("The other figures, which held steady", cards(steady)) +
+         left_out_note(most_figures, trends.figures.size(), "figures");
 }
 
 }  // namespace ringside::report

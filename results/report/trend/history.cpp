@@ -49,13 +49,21 @@ std::string setup_changes(const std::string& before, const std::string& after) {
       if (name.starts_with('$')) to->try_emplace(name, "unset");
     }
   }
-  std::vector<std::string> changes;
+  std::map<std::string, std::vector<std::string>> parts_by_change;
   for (const auto& [name, value] : later) {
     const auto old = earlier.find(name);
     if (old == earlier.end() || old->second == value) continue;
-    changes.push_back(name.ends_with("uid")
-                          ? fmt::format("{} was replaced", name.substr(0, name.find(' ')))
-                          : fmt::format("{} went from {} to {}", name, old->second, value));
+    const std::size_t key_start = name.rfind(' ') + 1;
+    const std::string_view key = name.substr(key_start);
+    const std::string change = key.ends_with("uid")
+                                   ? "changed its identity, as when it is replaced"
+                                   : fmt::format("{} went from {} to {}", key, old->second, value);
+    parts_by_change[change].emplace_back(trim(name.substr(0, key_start)));
+  }
+  std::vector<std::string> changes;
+  changes.reserve(parts_by_change.size());
+  for (const auto& [change, parts] : parts_by_change) {
+    changes.emplace_back(trim(fmt::format("{} {}", brief_host_list(parts), change)));
   }
   if (changes.size() > most_changes) {
     changes[most_changes] = fmt::format("and {} more", changes.size() - most_changes);
