@@ -2,11 +2,13 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "collectives/gpu_backend.hpp"
 #include "collectives/host_ring_engine.hpp"
 #include "collectives/mpi_engine.hpp"
+#include "collectives/nccl/engine.hpp"
 #include "collectives/rank_group.hpp"
-#include "core/text.hpp"
 
 namespace ringside {
 
@@ -19,15 +21,20 @@ void EngineTuning::require_valid_for(const Job& job) const {
   }
 }
 
+bool EngineTuning::forces_mpi(int sender) const {
+  return all_edges_mpi || std::find(mpi_edges.begin(), mpi_edges.end(), sender) != mpi_edges.end();
+}
+
+std::string EngineTuning::mpi_edges_text() const {
+  std::string text;
+  for (const int rank : mpi_edges) text += (text.empty() ? "" : ",") + std::to_string(rank);
+  return all_edges_mpi ? "all" : text;
+}
+
 TextByName EngineTuning::parameters(std::string_view impl) const {
   TextByName named;
   if (blocks && (impl == "ring" || impl == "direct")) named["blocks"] = std::to_string(*blocks);
-  if (impl == "ring" && (all_edges_mpi || !mpi_edges.empty())) {
-    std::vector<std::string> ranks;
-    ranks.reserve(mpi_edges.size());
-    for (const int rank : mpi_edges) ranks.push_back(std::to_string(rank));
-    named["mpi_edges"] = all_edges_mpi ? "all" : join(ranks, ",");
-  }
+  if (impl == "ring" && !mpi_edges_text().empty()) named["mpi_edges"] = mpi_edges_text();
   if (impl == "nccl_registered" && !symmetric_buffers) named["registration"] = "local";
   return named;
 }

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "collectives/nccl/account.hpp"
 #include "harness/collective_engine.hpp"
 
 namespace ringside {
@@ -20,8 +21,12 @@ struct EngineTuning {
   std::optional<int> blocks;
   std::vector<int> mpi_edges;  ///< Ranks whose edge to their ring neighbour goes over MPI.
   bool all_edges_mpi = false;
+  bool stages_mpi_edges = false;  ///< Through pinned memory, even if MPI is CUDA-aware.
   bool symmetric_buffers = true;  ///< For nccl_registered, where NCCL offers them.
 
+  [[nodiscard]] bool forces_mpi(int sender) const;
+  /// As --mpi-edges takes them; empty if there are none.
+  [[nodiscard]] std::string mpi_edges_text() const;
   /// Throws InputError if it names a rank that the job lacks.
   void require_valid_for(const Job& job) const;
   /// The overrides that shape `impl`, as parameters of its cases.
@@ -44,5 +49,16 @@ std::unique_ptr<CollectiveEngine> make_engine(Job& job, const std::string& impl,
 
 /// Makes later engines load this libnccl, and not the first that the dynamic loader finds.
 void use_nccl_library(const std::string& path);
+
+/// Which NCCL this process has used, and how.
+struct NcclUse {
+  std::string version;
+  std::string library;
+  std::string conf;
+  NcclAccount account;
+};
+
+/// Nothing if it has not loaded NCCL.
+std::optional<NcclUse> nccl_use();
 
 }  // namespace ringside

@@ -17,13 +17,11 @@ std::unique_ptr<CollectiveEngine> make_gpu_ring_engine(const RankGroup& group, s
                                                        const EngineTuning& tuning);
 std::unique_ptr<CollectiveEngine> make_direct_engine(const RankGroup& group, std::size_t bytes,
                                                      const EngineTuning& tuning);
-std::unique_ptr<CollectiveEngine> make_nccl_engine(const RankGroup& group, const std::string& impl,
-                                                   std::size_t bytes, const EngineTuning& tuning);
 
 std::unique_ptr<LinkProber> make_peer_prober(Job& job, std::uint64_t most_bytes);
-std::unique_ptr<LinkProber> make_nccl_prober(Job& job, std::uint64_t most_bytes);
 
 /// For the current GPU.
 std::unique_ptr<DataChecker> make_gpu_checker(StreamHandle stream);
+std::shared_ptr<std::byte> allocate_gpu_memory(std::size_t bytes);
 
 }  // namespace ringside

@@ -57,7 +57,7 @@ class LinkSurvey {
     const bool is_nccl = path == "nccl";
     std::vector<LinkProbe> ring = edges(LinkTransport::peer);
     if (path == "ring")
-      std::erase_if(ring, [&](const auto& edge) { return is_forced_to_mpi(edge); });
+      std::erase_if(ring, [&](const auto& edge) { return tuning_.forces_mpi(edge.source_rank); });
     const std::size_t peer_edges = ring.size();
     if (job_->world().broadcast(peer_edges) == job_->placement().size()) return ring_pace(ring);
 
@@ -71,11 +71,6 @@ class LinkSurvey {
     if (job_->world().broadcast(any_inside_a_host)) take_rates(others, edges(LinkTransport::nccl));
     return multi_rail_pace(ring, record("rails", LinkTransport::nccl, rail_role()),
                            job_->placement());
-  }
-
-  [[nodiscard]] bool is_forced_to_mpi(const LinkProbe& edge) const {
-    return tuning_.all_edges_mpi ||
-           std::count(tuning_.mpi_edges.begin(), tuning_.mpi_edges.end(), edge.source_rank) > 0;
   }
 
   [[nodiscard]] bool same_host(int a, int b) const {

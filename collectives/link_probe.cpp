@@ -4,6 +4,7 @@
 
 #include "collectives/gpu_backend.hpp"
 #include "collectives/mpi_prober.hpp"
+#include "collectives/nccl/engine.hpp"
 
 namespace ringside {
 

@@ -12,19 +12,12 @@ std::unique_ptr<CollectiveEngine> make_direct_engine(const RankGroup&, std::size
   throw CaseUnavailable(needs_gpu);
 }
 
-std::unique_ptr<CollectiveEngine> make_nccl_engine(const RankGroup&, const std::string&,
-                                                   std::size_t, const EngineTuning&) {
-  throw CaseUnavailable(needs_gpu);
-}
-
 std::unique_ptr<LinkProber> make_peer_prober(Job&, std::uint64_t) {
   throw CaseUnavailable(needs_gpu);
 }
 
-std::unique_ptr<LinkProber> make_nccl_prober(Job&, std::uint64_t) {
-  throw CaseUnavailable(needs_gpu);
-}
-
 std::unique_ptr<DataChecker> make_gpu_checker(StreamHandle) { throw CaseUnavailable(needs_gpu); }
+
+std::shared_ptr<std::byte> allocate_gpu_memory(std::size_t) { throw CaseUnavailable(needs_gpu); }
 
 }  // namespace ringside

@@ -27,6 +27,8 @@ void declare_tuning(Flags& flags, EngineTuning& tuning) {
   };
   flags.value("--mpi-edges", "RANKS|all", read_edges,
               "Ranks that send to their ring neighbour by MPI, even inside a node");
+  flags.toggle("--stage-mpi-edges", tuning.stages_mpi_edges,
+               "Pass the ring's MPI edges through pinned memory, even if MPI is CUDA-aware");
 }
 
 void CatalogOptions::declare(Flags& flags) {

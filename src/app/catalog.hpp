@@ -21,7 +21,7 @@ struct CatalogOptions {
   void declare(Flags& flags);
 };
 
-/// Declares --blocks and --mpi-edges.
+/// Declares --blocks, --mpi-edges and --stage-mpi-edges.
 void declare_tuning(Flags& flags, EngineTuning& tuning);
 
 /// Every family's cases.

@@ -1,0 +1,105 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "collectives/gpu/direct_kernels.hpp"
+#include "collectives/gpu/knob.hpp"
+#include "collectives/gpu/peer_memory.hpp"
+#include "collectives/gpu_backend.hpp"
+#include "core/units.hpp"
+
+namespace ringside {
+namespace {
+
+class DirectEngine : public CollectiveEngine {
+ public:
+  DirectEngine(const RankGroup& group, std::size_t bytes, const EngineTuning& tuning)
+      : blocks_(blocks_for_each_rank(group, tuning.blocks, 64)),
+        // Its blocks are a quarter of the size.
+        one_step_blocks_(
+            tuning.blocks.value_or(std::min(4 * blocks_, DirectControl::one_step_blocks))),
+        buffers_offset_(round_up(sizeof(DirectControl) + inbox_bytes(group.ranks()), 4 * KiB)),
+        peers_(group, buffers_offset_ + bytes, buffers_offset_) {
+    load_direct_kernels();
+    launch_ = {.rank = group.rank(), .ranks = group.ranks(), .limit = peers_.guard().limit()};
+    std::string trouble;
+    for (int rank = 0; rank < group.ranks() && trouble.empty(); ++rank) {
+      launch_.peers.at(rank) = peers_.map(rank).memory;
+      trouble = peers_.map(rank).why_not;
+    }
+    trouble = group.processes().first_text(trouble);
+    if (!trouble.empty()) throw CaseUnavailable(trouble);
+  }
+
+  [[nodiscard]] std::byte* memory(int /*local_rank*/) const override {
+    return peers_.own() + buffers_offset_;
+  }
+  [[nodiscard]] bool uses_host_memory() const override { return false; }
+  [[nodiscard]] bool needs_host() const override { return false; }
+  [[nodiscard]] std::string why_not(const CollectiveCall& call) const override {
+    return why_kernels_cannot("direct", call);
+  }
+
+  void start(const CollectiveCall& call, std::span<const StreamHandle> streams) override {
+    if (call.count == 0) return;
+    launch_.collective = call.collective;
+    launch_.in_place = call.in_place();
+    launch_.bytes = call.count * element_bytes(call.type);
+    launch_.input_offset = buffers_offset_ + call.send_offset;
+    launch_.output_offset = buffers_offset_ + call.receive_offset;
+    launch_.reduction = Reduction::of(call, launch_.ranks);
+    const auto launch = takes_one_step(call) ? launch_one_step : launch_two_step;
+    launch(launch_, blocks_used(call), streams.front());
+  }
+
+  bool advance() override {
+    peers_.guard().require_running("another rank of its node");
+    return true;
+  }
+
+  void describe(const CollectiveCall& call, Measurement& measurement) override {
+    measurement.notes[note::algorithm] = takes_one_step(call) ? "ONE_STEP" : "TWO_STEP";
+    measurement.metrics["blocks"] = blocks_used(call);
+  }
+
+ private:
+  /// One step saves two meetings of all ranks, but sends much more.
+  [[nodiscard]] bool takes_one_step(const CollectiveCall& call) const {
+    const std::size_t bytes = call.count * element_bytes(call.type);
+    return bytes <= most_one_step_bytes(one_step_blocks_) &&
+           bytes * (launch_.ranks - 1) <= most_sent_bytes_;
+  }
+
+  [[nodiscard]] int blocks_used(const CollectiveCall& call) const {
+    const std::size_t bytes = call.count * element_bytes(call.type);
+    if (takes_one_step(call)) return static_cast<int>(divide_up(bytes, most_one_step_bytes(1)));
+    const std::size_t share_bytes =
+        call.collective == Collective::all_reduce ? divide_up(bytes, launch_.ranks) : bytes;
+    const std::size_t one_vector_each = std::size_t{16} * DirectControl::two_step_threads;
+    return static_cast<int>(
+        std::min<std::size_t>(blocks_, divide_up(share_bytes, one_vector_each)));
+  }
+
+  std::size_t most_sent_bytes_ = knob("RS_LL", 512) * KiB;
+  int blocks_;
+  int one_step_blocks_;
+  std::size_t buffers_offset_;
+  PeerMemory peers_;
+  DirectLaunch launch_{};
+};
+
+}  // namespace
+
+std::unique_ptr<CollectiveEngine> make_direct_engine(const RankGroup& group, std::size_t bytes,
+                                                     const EngineTuning& tuning) {
+  const auto members = group.members();
+  const auto is_elsewhere = [&](const RankPlace& place) { return place.host != members[0].host; };
+  if (group.ranks() > most_direct_ranks ||
+      std::any_of(members.begin(), members.end(), is_elsewhere)) {
+    throw CaseUnavailable(
+        fmt::format("direct runs on up to {} ranks of one node", most_direct_ranks));
+  }
+  return std::make_unique<DirectEngine>(group, bytes, tuning);
+}
+
+}  // namespace ringside

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <array>
+
+#include "collectives/gpu/reduction.hpp"
+#include "collectives/gpu/spin_guard.hpp"
+#include "collectives/ring_schedule.hpp"
+
+namespace ringside {
+
+// A lane is a group of threads that carries one tile at a time through all of its stages. It talks
+// only to the same lane of its two neighbours, in numbered messages. Message m goes into slot
+// m % ring_slots of the receiver's queue, or, if it is a finished tile and the edge is peer memory,
+// straight into the receiver's output.
+
+inline constexpr int ring_slots = 2;
+inline constexpr int ring_block_threads = 1024;
+
+/// One direction of an edge, as a kernel at either end sees it. Each array has an entry a lane.
+struct RingQueue {
+  std::byte* slots;  ///< ring_slots for each lane.
+  Flag* sent;        ///< Raised by the sender, in memory that the receiver polls.
+  Flag* consumed;    ///< Raised by the receiver, in memory that the sender polls.
+  /// For an edge that the host carries over MPI: the size of each slot's message. Else null.
+  unsigned* message_bytes;
+};
+
+/// Kept on the GPU between calls, so that a graph can replay a launch.
+struct LaneCounts {
+  std::uint64_t sent;
+  std::uint64_t received;
+};
+
+struct RingLaunch {
+  RingQueue incoming;
+  RingQueue outgoing;
+  LaneCounts* counts;
+  const int* rank_at_position;
+  const std::byte* input;
+  std::byte* output;
+  std::byte* next_output;  ///< Null unless the outgoing edge is peer memory.
+  RingSchedule schedule;
+  Chunking chunking;
+  Reduction reduction;
+  SpinLimit limit;
+  unsigned slot_bytes;
+  unsigned tile_bytes;
+  int lane_threads;  ///< Whole warps, at least two, dividing ring_block_threads.
+};
+
+/// Loads the kernel. Doing that at its first launch could wait for a kernel that spins.
+void load_ring_kernel();
+void launch_ring(const RingLaunch& launch, int blocks, cudaStream_t stream);
+
+}  // namespace ringside

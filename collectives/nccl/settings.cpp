@@ -1,0 +1,56 @@
+#include "collectives/nccl/settings.hpp"
+
+#include <cstdlib>
+#include <fstream>
+#include <vector>
+
+#include "core/settings.hpp"
+#include "core/text.hpp"
+#include "core/units.hpp"
+
+namespace ringside {
+
+TextByName parse_nccl_conf(std::string_view text) {
+  // As NCCL reads it: nothing is trimmed, and the first value of a name wins.
+  TextByName settings;
+  for (const std::string_view line : split(text, '\n')) {
+    const std::size_t equals = line.find('=');
+    if (line.starts_with('#') || equals == std::string_view::npos || equals == 0) continue;
+    settings.emplace(line.substr(0, equals), line.substr(equals + 1));
+  }
+  return settings;
+}
+
+std::string apply_nccl_conf() {
+  const std::string own = environment_value("NCCL_CONF_FILE")
+                              .value_or(environment_value("HOME").value_or("") + "/.nccl.conf");
+  std::vector<std::string> files;
+  for (const std::string& path : {own, std::string("/etc/nccl.conf")}) {
+    std::ifstream file(path);
+    if (!file) continue;
+    std::string text(MiB, '\0');
+    text.resize(file.read(text.data(), static_cast<std::streamsize>(text.size())).gcount());
+    std::string account = path + ":";
+    for (const auto& [name, value] : parse_nccl_conf(text)) {
+      setenv(name.c_str(), value.c_str(), 0);
+      if (is_recorded_setting(name)) account.append(" ").append(name).append("=").append(value);
+    }
+    files.push_back(printable(account));
+  }
+  return files.empty() ? "none" : join(files, "; ");
+}
+
+ScopedSetting::ScopedSetting(const char* name, const std::string& value)
+    : name_(name), before_(environment_value(name)) {
+  setenv(name, value.c_str(), 1);
+}
+
+ScopedSetting::~ScopedSetting() {
+  if (before_) {
+    setenv(name_, before_->c_str(), 1);
+  } else {
+    unsetenv(name_);
+  }
+}
+
+}  // namespace ringside

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "core/measurement.hpp"
+
+namespace ringside {
+
+/// The settings in the text of an nccl.conf.
+TextByName parse_nccl_conf(std::string_view text);
+
+/// Puts the settings of NCCL's configuration files into the environment, where it lacks them. NCCL
+/// does the same as it starts, but by then ours would hide the site's. Gives the files and their
+/// settings on one line, or "none".
+std::string apply_nccl_conf();
+
+/// Sets an environment variable while it lives.
+class ScopedSetting {
+ public:
+  ScopedSetting(const char* name, const std::string& value);
+  ~ScopedSetting();
+  ScopedSetting(const ScopedSetting&) = delete;
+  ScopedSetting& operator=(const ScopedSetting&) = delete;
+
+ private:
+  const char* name_;
+  std::optional<std::string> before_;
+};
+
+}  // namespace ringside
