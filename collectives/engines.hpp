@@ -54,7 +54,6 @@ void use_nccl_library(const std::string& path);
 struct NcclUse {
   std::string version;
   std::string library;
-  std::string conf;
   NcclAccount account;
 };
 

@@ -16,7 +16,6 @@ namespace {
 /// NCCL reads its settings once in a process, so this is made once too.
 struct NcclRuntime {
   const NcclLibrary& library = nccl_library();
-  std::string conf = apply_nccl_conf();
   NcclDebugLog log{library};
 };
 
@@ -47,7 +46,10 @@ std::string allow_sharing(const RankGroup& group) {
 void require_nccl(const RankGroup& group) {
   std::string reason;
   try {
-    if (!runtime) runtime.emplace();
+    if (!runtime) {
+      apply_nccl_conf();
+      runtime.emplace();
+    }
     if (group.job().shared_gpu()) reason = allow_sharing(group);
   } catch (const SetupError& error) {
     reason = fmt::format("no NCCL on {}: {}", group.job().place().host, error.what());
@@ -109,8 +111,7 @@ NcclDebugLog& nccl_debug_log() { return runtime->log; }
 
 std::optional<NcclUse> nccl_use() {
   if (!runtime) return std::nullopt;
-  return NcclUse{runtime->library.version_text(), runtime->library.path, runtime->conf,
-                 runtime->log.read()};
+  return NcclUse{runtime->library.version_text(), runtime->library.path, runtime->log.read()};
 }
 
 }  // namespace ringside

@@ -2,9 +2,7 @@
 
 #include <cstdlib>
 #include <fstream>
-#include <vector>
 
-#include "core/settings.hpp"
 #include "core/text.hpp"
 #include "core/units.hpp"
 
@@ -21,23 +19,16 @@ TextByName parse_nccl_conf(std::string_view text) {
   return settings;
 }
 
-std::string apply_nccl_conf() {
+void apply_nccl_conf() {
   const std::string own = environment_value("NCCL_CONF_FILE")
                               .value_or(environment_value("HOME").value_or("") + "/.nccl.conf");
-  std::vector<std::string> files;
   for (const std::string& path : {own, std::string("/etc/nccl.conf")}) {
     std::ifstream file(path);
     if (!file) continue;
     std::string text(MiB, '\0');
     text.resize(file.read(text.data(), static_cast<std::streamsize>(text.size())).gcount());
-    std::string account = path + ":";
-    for (const auto& [name, value] : parse_nccl_conf(text)) {
-      setenv(name.c_str(), value.c_str(), 0);
-      if (is_recorded_setting(name)) account.append(" ").append(name).append("=").append(value);
-    }
-    files.push_back(printable(account));
+    for (const auto& [name, value] : parse_nccl_conf(text)) setenv(name.c_str(), value.c_str(), 0);
   }
-  return files.empty() ? "none" : join(files, "; ");
 }
 
 ScopedSetting::ScopedSetting(const char* name, const std::string& value)

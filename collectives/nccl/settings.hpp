@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -11,9 +12,8 @@ namespace ringside {
 TextByName parse_nccl_conf(std::string_view text);
 
 /// Puts the settings of NCCL's configuration files into the environment, where it lacks them. NCCL
-/// does the same as it starts, but by then ours would hide the site's. Gives the files and their
-/// settings on one line, or "none".
-std::string apply_nccl_conf();
+/// does the same as it starts, but by then ours would hide the site's.
+void apply_nccl_conf();
 
 /// Sets an environment variable while it lives.
 class ScopedSetting {
