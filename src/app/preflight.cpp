@@ -4,11 +4,16 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
+#include <set>
+#include <span>
 #include <thread>
 
 #include "app/version.hpp"
+#include "collectives/engines.hpp"
 #include "collectives/nccl/library.hpp"
 #include "core/settings.hpp"
+#include "core/text.hpp"
 #include "health/fact_keys.hpp"
 #include "health/inspection.hpp"
 #include "health/judge.hpp"
@@ -73,12 +78,48 @@ bool record_before(Job& job, const std::string& sysfs_root) {
   add_differing_settings(out.about(inspection.reports_host() ? "" : inspection.process_name()),
                          settings, at_rank_0.value_or(settings));
   job.record_facts(facts);
+  for (const Fact& fact : facts) {
+    if (fact.key != fact_key::driver_version) continue;
+    job.record([&](Run& run) { run.setup[setup_key::driver_version] = fact.value; });
+  }
   return has_error_counters(facts);
+}
+
+/// What only a run of NCCL shows. A host's processes may each have used other transports.
+void record_nccl_use(Job& job) {
+  const std::optional<NcclUse> use = nccl_use();
+  if (!job.world().any(use.has_value())) return;
+  std::vector<Fact> facts;
+  if (use) {
+    const FactWriter out{&facts, job.place().host};
+    out.add(fact_key::nccl_version, use->version);
+    out.add(fact_key::nccl_library, use->library);
+    out.add(fact_key::nccl_network, use->account.network);
+    out.add(fact_key::nccl_plugin, use->account.plugin.empty() ? "none" : use->account.plugin);
+    for (const std::string& nic : use->account.nics) out.add(fact_key::nccl_nics, nic);
+    for (const std::string& name : use->account.transports)
+      out.add(fact_key::nccl_transports, name);
+  }
+  std::size_t earlier = 0;
+  job.record([&](Run& run) { earlier = run.facts.size(); });
+  job.record_facts(facts);
+  job.record([&](Run& run) {
+    if (use) run.setup[setup_key::nccl_version] = use->version;
+    std::map<std::pair<std::string, std::string>, std::set<std::string>> values;
+    for (const Fact& fact : std::span(run.facts).subspan(earlier)) {
+      values[{fact.host, fact.key}].insert(fact.value);
+    }
+    run.facts.resize(earlier);
+    for (const auto& [place, all] : values) {
+      run.facts.push_back({place.first, "", place.second, join({all.begin(), all.end()}, " ")});
+    }
+  });
 }
 
 void record_after(Job& job, const std::string& sysfs_root) {
   job.progress().enter(inspection_phase);
   job.world().barrier();
+  record_nccl_use(job);
   job.record_facts(facts_after(inspection_of(job, sysfs_root)));
   job.record([](Run& run) { drop_unchanged(run.facts); });
 }

@@ -28,6 +28,7 @@ inline constexpr const char* nccl_library = "nccl_library";
 inline constexpr const char* nccl_conf = "nccl_conf";
 inline constexpr const char* nccl_plugin = "nccl_plugin";
 inline constexpr const char* nccl_network = "nccl_network";
+inline constexpr const char* nccl_nics = "nccl_nics";
 inline constexpr const char* nccl_transports = "nccl_transports";
 /// Followed by a variable's name, where its value is not rank 0's.
 inline constexpr const char* setting_prefix = "setting:";
