@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <ctime>
@@ -28,7 +29,11 @@ std::optional<std::string> read_log(const std::string& path) {
     if (length < 0 && !ended && errno != EPIPE && errno != EINTR) break;
   }
   close(file);
+  // A saved log may have passed through an editor or a web page.
   std::erase(text, '\0');
+  std::erase(text, '\xc2');
+  std::replace(text.begin(), text.end(), '\xa0', ' ');
+  std::replace(text.begin(), text.end(), '\r', '\n');
   // A kernel always logs something. A sandbox that shows nothing has hidden it.
   return ended && !text.empty() ? std::optional(std::move(text)) : std::nullopt;
 }

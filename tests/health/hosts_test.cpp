@@ -8,6 +8,7 @@
 #include "health/inspection.hpp"
 #include "health/inventory.hpp"
 #include "health/judge.hpp"
+#include "health/kernel_log.hpp"
 #include "health/software_facts.hpp"
 #include "support/sysfs_tree.hpp"
 
@@ -221,6 +222,16 @@ TEST_F(Hosts, AGpusOwnTestFailsOnlyForAFaultOfTheHardware) {
   EXPECT_THAT(found(),
               UnorderedElementsAre("slow_gpu_memory gpu2 node1", "gpu_test_failed gpu3 node1",
                                    "gpu_test_failed gpu4 node1"));
+}
+
+TEST(KernelLog, XidsAreCountedHoweverTheLogWasSaved) {
+  const Scratch scratch;
+  const auto xids = read_xids(scratch.write("dmesg",
+                                            "[7.1] NVRM:\u00a0Xid (PCI:0000:3B:00): 79, lost\r"
+                                            "[8.2] NVRM: Xid (PCI:0000:3b:00): 48, DBE\r\n"));
+  ASSERT_TRUE(xids);
+  EXPECT_EQ(counters_text(xids->at("0000:3b:00.0").counts), "48=1,79=1");
+  EXPECT_FALSE(read_xids(scratch.write("hidden", "")));
 }
 
 TEST(NcclConf, KeepsSettingsButNeitherCommentsNorSecrets) {
