@@ -48,8 +48,15 @@ check_alone() {
   step "$1-all_reduce" $limit_s "$1" collective all_reduce -b 1M -e 1M
 }
 
+# Whether what stopped these nodes stopped all, as a missing image does, or all but this script's
+# own, as a folder that the nodes do not share does.
+is_fault_of_the_job() {
+  (($# == ${#nodes[@]})) ||
+    { (($# > 1 && $# == ${#nodes[@]} - 1)) && [[ " $* " != *" ${SLURMD_NODENAME:-} "* ]]; }
+}
+
 check_each_node() {
-  local node name hung=() wrong=() crashed=()
+  local node name hung=() wrong=() crashed=() complaint="it hung" status=5
   echo "== each of ${#nodes[@]} nodes alone, with $ranks_per_node rank(s) on each"
   for node in "${nodes[@]}"; do start check_alone "$node"; done
   wait_for_all
@@ -61,14 +68,14 @@ check_each_node() {
       passed) continue ;;
       judged) keep "$name" && [[ $name == *-all_reduce ]] && wrong+=("$node") ;;
       hung) hung+=("$node") ;;
-      *) crashed+=("$node") ;;
+      *) crashed+=("$node") complaint=$(complaint_of "$name") ;;
     esac
+    [[ $(ending_of "$name") == refused ]] && status=2
     sed "s/^/$node: /" "$logs/$name.log"
   done
-  # What stops every node is a fault of the job, such as a missing image, and not of the nodes.
-  if ((${#crashed[@]} == ${#nodes[@]})); then
-    give_up "ringside could not run on any node: $(complaint_of "$name")" \
-      "$([[ $(ending_of "$name") == refused ]] && echo 2 || echo 5)"
+  if is_fault_of_the_job "${hung[@]}" "${crashed[@]}"; then
+    give_up "ringside could not run on $(host_list "${hung[@]}" "${crashed[@]}"): $complaint" \
+      "$status"
     return
   fi
   blame "it hung when checked alone" "${hung[@]}"

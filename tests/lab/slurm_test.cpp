@@ -135,6 +135,16 @@ TEST_F(Slurm, ABadSettingBlamesNoNode) {
   }
 }
 
+TEST_F(Slurm, AProgramThatOnlyTheFirstNodeSeesBlamesNoNode) {
+  write_wrapper("[[ $(hostname) == node1 ]] || exec /not/shared/ringside");
+  const Outcome job =
+      in_cluster({"--nodes", "3"}, "RINGSIDE_PREFIX=./wrap submit -N3 slurm/validate.sbatch");
+  EXPECT_EQ(job.status, 5) << job;
+  EXPECT_EQ(left("exclude.txt"), "");
+  EXPECT_THAT(job.out, HasSubstr("untested: node[1-3]\n"));
+  EXPECT_THAT(left("report.html"), HasSubstr("/not/shared/ringside"));
+}
+
 TEST_F(Slurm, AJobThatAskedForGpusNeverMeasuresTheHost) {
   const Outcome job = in_cluster(
       {"--nodes", "2", "--slurm-gpus", "2"},
