@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
-#include <ranges>
+
 #include <set>
 
 #include "core/bandwidth_model.hpp"
@@ -20,6 +20,16 @@ struct RankRange {
   [[nodiscard]] bool holds(int ranks) const { return least <= ranks && ranks <= most; }
 };
 
+/// The most ranks for which `holds`, which turns false only once as they grow; 0 if there is none.
+template <typename Predicate>
+int most_ranks_that(Predicate holds) {
+  int ranks = 0;
+  for (int step = most_ranks; step > 0; step /= 2) {
+    if (ranks + step <= most_ranks && holds(ranks + step)) ranks += step;
+  }
+  return ranks;
+}
+
 /// What the rows of a run say about it.
 class Evidence {
  public:
@@ -34,12 +44,9 @@ class Evidence {
 
   /// The rank counts at which `collective` gives these figures.
   [[nodiscard]] RankRange ranks_for(Collective collective) const {
-    const auto counts = std::views::iota(1, most_ranks + 1);
-    const auto how_many = [&](auto holds) {
-      return static_cast<int>(std::ranges::partition_point(counts, holds) - counts.begin());
-    };
-    RankRange range{how_many([&](int n) { return bus_factor(collective, n) < least_ratio_; }) + 1,
-                    how_many([&](int n) { return bus_factor(collective, n) <= most_ratio_; })};
+    RankRange range{
+        most_ranks_that([&](int n) { return bus_factor(collective, n) < least_ratio_; }) + 1,
+        most_ranks_that([&](int n) { return bus_factor(collective, n) <= most_ratio_; })};
     const std::uint64_t shares = run_->shares.value_or(0);
     if (shares == 0 || (shares == 1 && !counts_one_share(collective))) return range;
     if (!counts_one_share(collective) || shares > most_ranks) return {1, 0};

@@ -26,7 +26,7 @@ void Importer::read_text(std::string_view text, const std::string& source) {
 void Importer::read(logs::ByteSource bytes, const std::string& source) {
   logs::LogText text(std::move(bytes));
   logs::TextLog log(printout_, source);
-  const bool is_empty = !text.peek_byte();
+  const bool is_empty = text.at_end();
   std::string spare;
   while (const auto line = text.peek_line()) {
     if (logs::read_json_report(*line, text, printout_, source)) continue;

@@ -43,14 +43,14 @@ struct Bytes {
   // NOLINTEND(readability-identifier-naming)
 
   char operator*() const {
-    const char byte = *text->peek_byte();
+    const char byte = text->peek_byte();
     return static_cast<unsigned char>(byte) < 0x80 ? byte : '?';
   }
   Bytes& operator++() {
     text->skip_byte();
     return *this;
   }
-  bool operator==(const Bytes& /*end*/) const { return !text->peek_byte(); }
+  bool operator==(const Bytes& /*end*/) const { return text->at_end(); }
 
   LogText* text;
 };
@@ -180,7 +180,8 @@ class Report final : public nlohmann::json_sax<json> {
   }
 
   void row_value(std::string_view name, std::string_view text) {
-    RowSoFar& so_far = row_ ? *row_ : row_.emplace();
+    if (!row_) row_ = RowSoFar{};
+    RowSoFar& so_far = *row_;
     if (path_.size() == 3) {
       if (name == "size") so_far.bytes = parse_number<std::uint64_t>(text);
       if (name == "count") so_far.count = parse_number<std::uint64_t>(text).value_or(0);
@@ -243,7 +244,7 @@ bool read_json_report(std::string_view line, LogText& text, Printout& printout,
   const bool is_whole =
       json::sax_parse(Bytes{&text}, Bytes{&text}, &report, json::input_format_t::json, false);
   report.finish();
-  if (!is_whole && text.peek_byte() && !run.first_error) {
+  if (!is_whole && !text.at_end() && !run.first_error) {
     run.first_error = {text.line_number(), "the JSON is malformed"};
   }
   return true;

@@ -113,16 +113,6 @@ void LogText::skip_line() {
   }
 }
 
-std::optional<char> LogText::peek_byte() {
-  if (next_ == buffer_.size()) look_ahead(1);
-  if (next_ == buffer_.size()) return std::nullopt;
-  return buffer_[next_];
-}
-
-void LogText::skip_byte() {
-  if (buffer_[next_++] == '\n') ++line_number_;
-}
-
 std::string_view plain_line(std::string_view line, std::string& spare) {
   constexpr std::array<Pair, 7> plain_forms{{{"\t", " "},
                                              {"\xc2\xa0", " "},        // No-break space.

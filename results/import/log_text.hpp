@@ -28,8 +28,13 @@ class LogText {
   /// Moves past that line.
   void skip_line();
 
-  std::optional<char> peek_byte();
-  void skip_byte();
+  bool at_end() {
+    if (next_ == buffer_.size()) look_ahead(1);
+    return next_ == buffer_.size();
+  }
+  // These two need a text that is not at its end.
+  [[nodiscard]] char peek_byte() const { return buffer_[next_]; }
+  void skip_byte() { line_number_ += buffer_[next_++] == '\n' ? 1 : 0; }
 
   /// Of the line ahead, from 1.
   [[nodiscard]] std::size_t line_number() const { return line_number_; }

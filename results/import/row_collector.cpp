@@ -24,6 +24,7 @@ std::size_t RowCollector::start_row(WordSpan cells, std::size_t line) {
     return taken;
   }
   held_.assign(cells.begin(), cells.end());
+  sure_cells_ = held_.size();
   held_line_ = line;
   if (reading.state == State::unfinished) return cells.size();
   abandon_row();
@@ -31,17 +32,23 @@ std::size_t RowCollector::start_row(WordSpan cells, std::size_t line) {
 }
 
 std::size_t RowCollector::continue_row(WordSpan cells) {
-  Words all(held_.begin(), held_.end());
-  all.insert(all.end(), cells.begin(), cells.end());
-  RowReading reading = read_row(all, columns_);
-  if (reading.state == State::invalid || !reading.adds_up) return 0;
-  if (reading.state == State::whole) {
-    add(std::move(reading));
-    held_.clear();
-  } else {
-    held_.insert(held_.end(), cells.begin(), cells.end());
+  // A stray number may have passed for a cell. What follows it then fits only without it.
+  for (const std::size_t kept : {held_.size(), sure_cells_}) {
+    Words all(held_.begin(), held_.begin() + static_cast<std::ptrdiff_t>(kept));
+    all.insert(all.end(), cells.begin(), cells.end());
+    RowReading reading = read_row(all, columns_);
+    if (reading.state == State::invalid || !reading.adds_up) continue;
+    if (reading.state == State::whole) {
+      add(std::move(reading));
+      held_.clear();
+    } else {
+      held_.resize(kept);
+      held_.insert(held_.end(), cells.begin(), cells.end());
+      if (cells.size() > 1) sure_cells_ = held_.size();
+    }
+    return cells.size();
   }
-  return cells.size();
+  return 0;
 }
 
 void RowCollector::abandon_row() {

@@ -34,6 +34,7 @@ class RowCollector {
   std::optional<Columns> columns_;
   AlgorithmChoice choice_;
   std::vector<std::string> held_;
+  std::size_t sure_cells_ = 0;  ///< Of those held.
   std::size_t held_line_ = 0;
 };
 

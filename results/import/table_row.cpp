@@ -203,6 +203,16 @@ std::optional<std::size_t> find_row_start(WordSpan words) {
   return std::nullopt;
 }
 
+std::optional<std::size_t> find_half_start(WordSpan words) {
+  const auto is_rate = [](std::string_view word) {
+    return word.size() >= 4 && word[word.size() - 3] == '.' && is_plain_number(word);
+  };
+  for (std::size_t i = 0; i + 3 < words.size(); ++i) {
+    if (is_rate(words[i + 1]) && is_rate(words[i + 2]) && is_number(words[i])) return i;
+  }
+  return std::nullopt;
+}
+
 bool is_number(std::string_view word) { return figure_in(word).has_value(); }
 
 void take_cells(WordSpan words, const DigitHosts& hosts, Words& cells) {

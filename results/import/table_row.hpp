@@ -31,6 +31,8 @@ std::optional<Columns> columns_named(WordSpan names);
 
 /// Where "size count type" first stands in `words`. A prefix may be glued to the size.
 std::optional<std::size_t> find_row_start(WordSpan words);
+/// Where "time algbw busbw" first stands in `words`.
+std::optional<std::size_t> find_half_start(WordSpan words);
 /// The size in the first word of a row.
 std::string_view size_cell(std::string_view word);
 

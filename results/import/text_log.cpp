@@ -106,33 +106,40 @@ std::optional<std::string_view> TextLog::read_row_start(WordSpan words, std::siz
 }
 
 std::optional<std::string_view> TextLog::read_row_piece(WordSpan words) {
-  OpenRun* const open = follows_row_ ? nullptr : run_printing(words);
+  OpenRun* const open = run_printing(words);
   if (open == nullptr || open->stage != Stage::rows) return std::nullopt;
-  // Skip a prefix like the row's own.
+  const auto continues_from = [&](std::size_t first) {
+    if (open->rows.continue_row(cells_) == 0) return false;
+    label_ = label_before(words.first(first + 1), words[first]);
+    return true;
+  };
+  if (const auto first = follows_row_ ? std::nullopt : take_leading_cells(*open, words)) {
+    if (open->rows.is_in_row() && continues_from(*first)) return cells_.back();
+    // A row may be broken even before its type.
+    if (!open->rows.is_in_row() && cells_.size() <= 2) open->rows.start_row(cells_, line_number_);
+  }
+  // Other ranks' output comes in blocks, so the figures may follow a part of one of their lines.
+  const auto first = open->rows.is_in_row() ? find_half_start(words) : std::nullopt;
+  if (!first) return std::nullopt;
+  cells_.clear();
+  take_cells(words.subspan(*first), digit_hosts_, cells_);
+  return continues_from(*first) ? std::optional(cells_.back()) : std::nullopt;
+}
+
+/// Takes the cells that follow a prefix like that of the run's rows, and gives where they start.
+std::optional<std::size_t> TextLog::take_leading_cells(const OpenRun& open, WordSpan words) {
   std::size_t first = 0;
-  const std::vector<bool>& numbers = open->prefix_numbers;
-  while (first < std::min(numbers.size(), words.size()) &&
-         is_number(words[first]) == numbers[first]) {
+  while (first < std::min(open.prefix_numbers.size(), words.size()) &&
+         is_number(words[first]) == open.prefix_numbers[first]) {
     ++first;
   }
   cells_.clear();
   take_cells(words.subspan(first), digit_hosts_, cells_);
   if (cells_.empty()) return std::nullopt;
+  // A line such as "2 processes started" is no part of a row.
   const bool fills_line = cells_.back().end() == words.back().end();
-  if (!open->rows.is_in_row()) {
-    // The row may be broken before its type.
-    if (cells_.size() <= 2 && (fills_line || is_debug_line(words))) {
-      open->rows.start_row(cells_, line_number_);
-    }
-    return std::nullopt;
-  }
-  // A line such as "2 processes started" is no part of the row.
-  const bool is_glued = cells_.front().size() < words[first].size();
-  const bool is_cut = is_debug_line(words) && (!is_glued || contains(cells_.front(), "."));
-  if (cells_.size() == 1 && !fills_line && !is_cut) return std::nullopt;
-  if (open->rows.continue_row(cells_) == 0) return std::nullopt;
-  label_ = label_before(words.first(first + 1), words[first]);
-  return cells_.back();
+  if (cells_.size() == 1 && !fills_line && !is_debug_line(words)) return std::nullopt;
+  return first;
 }
 
 bool TextLog::read_heading(WordSpan words) {
@@ -157,6 +164,7 @@ bool TextLog::read_heading(WordSpan words) {
       OpenRun& open = advance(label, Stage::devices, Stage::rows);
       printout_->add_device(*open.run, *device);
       open.run->devices_cut_off = open.stage == Stage::devices;
+      if (device->rank == 0) ++open.processes;
       if (is_digit(device->host->front())) digit_hosts_.insert(*device->host);
       return true;
     }
@@ -167,7 +175,10 @@ bool TextLog::read_heading(WordSpan words) {
       auto columns = columns_named(heading);
       if (!columns) return false;
       columns->only_in_place = columns->halves == 1 && only_in_place_;
-      const Stage too_late = open_.contains(label) ? Stage::rows : Stage::table;
+      Stage too_late = Stage::table;
+      if (const auto own = open_.find(label); own != open_.end()) {
+        too_late = own->second.processes > 1 ? Stage::footer : Stage::rows;
+      }
       advance(label, Stage::table, too_late).rows.set_columns(*columns);
       return true;
     }
@@ -204,7 +215,8 @@ void TextLog::read_footer(Heading heading, const std::string& label, WordSpan wo
   OpenRun* const current = run_under(label);
   OpenRun& open = current != nullptr ? *current : start_run(label);
   open.rows.abandon_row();
-  open.stage = Stage::footer;
+  if (open.processes <= 1 && heading != Heading::conclusion) open.stage = Stage::footer;
+  if (heading == Heading::average) --open.processes;
   PrintedRun& run = *open.run;
   run.devices_cut_off = false;
   const auto figure = std::find_if(words.begin(), words.end(), is_number);

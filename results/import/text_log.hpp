@@ -27,6 +27,7 @@ class TextLog {
     PrintedRun* run;
     RowCollector rows;
     Stage stage = Stage::none;
+    int processes = 0;                 ///< That call themselves rank 0 and have not ended.
     std::vector<bool> prefix_numbers;  ///< Which words before its latest row were numbers.
   };
 
@@ -36,6 +37,8 @@ class TextLog {
   // These give the last cell that they took, if any.
   std::optional<std::string_view> read_row_start(WordSpan words, std::size_t start);
   std::optional<std::string_view> read_row_piece(WordSpan words);
+
+  std::optional<std::size_t> take_leading_cells(const OpenRun& open, WordSpan words);
 
   bool read_heading(WordSpan words);
   void read_banner(Stage stage, const std::string& label, WordSpan words);

@@ -148,6 +148,17 @@ TEST(Import, JoinsARowBrokenAfterAnyCell) {
   }
 }
 
+TEST(Import, JoinsARowAmongLinesThatWereThemselvesCut) {
+  const auto run = import_one(todays_columns +
+                              "1048576 262144 float sum -1node2:7:7 [1] NCCL INFO opCount\n"
+                              "09 NCCL TRACE ncclAllReduce\n"
+                              "node2:7:7 [1] NCCL INFO coun    16.43 63.81 95.72 0t 64\n"
+                              "3f2a:7:7 [1] NCCL INFO sendb    16.60 63.18 94.77 0\n");
+  ASSERT_EQ(run.measurements.size(), 2U);
+  EXPECT_EQ(run.measurements[0].time_us, 16.43);
+  EXPECT_EQ(run.measurements[1].time_us, 16.60);
+}
+
 TEST(Import, JoinsThePartsThatMpirunTagged) {
   const auto run = import_one(
       "[1,0]<stdout>:" + todays_columns +
@@ -194,6 +205,13 @@ TEST(Import, TakesARepeatedHeaderAsOneRunOfSeveralProcesses) {
   const std::string log = sample_log("all_reduce.log");
   const auto run = import_one(log.substr(0, log.find("#  Rank")) + log);
   EXPECT_THAT(import_codes(run), ElementsAre("log_header_repeated"));
+
+  const std::string header = log.substr(0, log.find("#  Rank  1"));
+  const std::string table = log.substr(log.find("#       size"));
+  EXPECT_EQ(import_one(log.substr(0, log.find("#  Rank")) + header +
+                       header.substr(header.find("#  Rank")) + table + table)
+                .measurements.size(),
+            12U);
 }
 
 TEST(Import, NeverTakesAFigureFromACutOffEnd) {
