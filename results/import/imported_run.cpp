@@ -159,9 +159,17 @@ TextByName parameters_of(const PrintedRun& printed, const RowKind& kind, const I
   if (kind.root >= 0 && (!collective || has_root(*collective))) {
     parameters["root"] = std::to_string(*kind.root);
   }
-  if (identity.group_ranks) parameters["group_ranks"] = std::to_string(*identity.group_ranks);
+  if (identity.group_ranks) parameters["group"] = "all";
   if (printed.cpu_time) parameters["clock"] = "cpu";
   return parameters;
+}
+
+std::string backend_of(const PrintedRun& printed) {
+  const TextByName& setup = printed.setup;
+  if (setup.contains("backend")) return setup.at("backend");
+  const bool is_rccl = setup.contains("rccl_version") || setup.contains("rccl_tests_version") ||
+                       (!printed.devices.empty() && printed.devices[0].name->starts_with("AMD"));
+  return is_rccl ? "hip" : "cuda";
 }
 
 std::optional<double> finite(double figure) {
@@ -173,18 +181,16 @@ std::optional<double> finite(double figure) {
 Run describe_run(const PrintedRun& printed, const Identity& identity, const Supplied& supplied) {
   Run run{.command = "import",
           .complete = printed.complete,
-          .backend = "cuda",
+          .backend = backend_of(printed),
           .ranks = identity.ranks,
           .placement = placement_of(printed.devices),
           .setup = printed.setup,
           .settings = printed.settings};
   std::erase_if(run.placement,
                 [&](const RankPlace& place) { return run.ranks && place.rank >= *run.ranks; });
-  run.shared_gpu = ranks_share_a_gpu(run.placement);
-  if (run.setup.contains("rccl_version") || run.setup.contains("rccl_tests_version") ||
-      (!run.placement.empty() && run.placement[0].gpu_name.starts_with("AMD"))) {
-    run.backend = "hip";
-  }
+  run.shared_gpu = printed.shared_gpu || ranks_share_a_gpu(run.placement);
+  run.setup.erase("backend");
+  run.setup.erase("impl");
   run.setup[setup_key::source_file] = printed.source;
   run.setup["source_line"] = std::to_string(printed.line);
   if (!identity.collective.empty()) {
@@ -201,10 +207,12 @@ Run describe_run(const PrintedRun& printed, const Identity& identity, const Supp
 
 void give_measurements(const PrintedRun& printed, const Identity& identity,
                        const std::function<void(const Measurement&)>& take) {
-  Measurement measured{.id = {.family = "collectives",
-                              .name = identity.collective,
-                              .impl = "nccl",
-                              .timing = Timing::batch}};
+  Measurement measured{
+      .id = {.family = "collectives",
+             .name = identity.collective,
+             .impl = printed.setup.contains("impl") ? printed.setup.at("impl") : "nccl",
+             .timing = Timing::batch}};
+  if (identity.group_ranks) measured.metrics["group_ranks"] = *identity.group_ranks;
   const RowKind* kind = nullptr;
   for (const Row& row : printed.rows) {
     if (kind != &printed.kinds[row.kind]) {

@@ -43,7 +43,7 @@ struct Bytes {
   // NOLINTEND(readability-identifier-naming)
 
   char operator*() const {
-    const char byte = text->peek_byte();
+    const char byte = *text->peek_byte();
     return static_cast<unsigned char>(byte) < 0x80 ? byte : '?';
   }
   Bytes& operator++() {

@@ -32,8 +32,10 @@ class LogText {
     if (next_ == buffer_.size()) look_ahead(1);
     return next_ == buffer_.size();
   }
-  // These two need a text that is not at its end.
-  [[nodiscard]] char peek_byte() const { return buffer_[next_]; }
+  std::optional<char> peek_byte() {
+    return at_end() ? std::nullopt : std::optional(buffer_[next_]);
+  }
+  /// Moves past that byte.
   void skip_byte() { line_number_ += buffer_[next_++] == '\n' ? 1 : 0; }
 
   /// Of the line ahead, from 1.

@@ -86,6 +86,7 @@ struct PrintedRun {
   bool devices_cut_off = false;
   bool header_repeated = false;
   bool cpu_time = false;
+  bool shared_gpu = false;  ///< As `ringside collective` notes it.
   std::optional<Quote> first_error;
   std::optional<Quote> first_unread_row;
   std::size_t unread_rows = 0;

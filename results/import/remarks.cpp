@@ -64,7 +64,8 @@ std::optional<HeadingAt> find_heading(WordSpan words) {
     std::string_view first, second, third;  ///< The later two are the starts of their words.
   };
   using enum Heading;
-  static constexpr std::array<Phrase, 13> phrases{{{version, "nccl-tests", "version", ""},
+  static constexpr std::array<Phrase, 14> phrases{{{version, "ringside", "version", ""},
+                                                   {version, "nccl-tests", "version", ""},
                                                    {version, "rccl-tests", "version", ""},
                                                    {program, "Collective", "test", "starting"},
                                                    {conclusion, "Collective", "test", "concluded"},
@@ -131,6 +132,15 @@ std::string joined(WordSpan words) {
 TextByName version_line_in(WordSpan words) {
   const bool is_rccl = words[0].ends_with("rccl-tests");
   TextByName versions;
+  if (words[0].ends_with("ringside")) {
+    versions[setup_key::ringside_version] = word_at(words, 2);
+    for (const std::string_view word : words) {
+      const std::string_view key = word.substr(0, word.find('='));
+      if (key == "impl" || key == "backend")
+        versions[std::string(key)] = word.substr(word.find('=') + 1);
+    }
+    return versions;
+  }
   versions[is_rccl ? "rccl_tests_version" : "nccl_tests_version"] = word_at(words, 2);
   for (const std::string_view word : words) {
     const auto code = parse_number<int>(word.substr(word.find('=') + 1));

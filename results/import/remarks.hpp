@@ -43,7 +43,8 @@ std::string label_in(WordSpan prefix);
 /// `words` with one space between them, cut if they are many.
 std::string joined(WordSpan words);
 
-/// The versions in the line of Heading::version, by their key in Run::setup.
+/// The versions in the line of Heading::version, by their key in Run::setup. The table of
+/// `ringside collective` gives its impl and backend there too.
 TextByName version_line_in(WordSpan words);
 
 using Named = std::pair<std::string_view, std::string>;

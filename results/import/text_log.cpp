@@ -254,6 +254,7 @@ void TextLog::read_other_line(std::string_view text, WordSpan words) {
   if (contains(text, "ersion")) read_library_line(text, words);
   OpenRun* open = run_printing(words);
   if (open != nullptr && has_word(words, "Reducing")) open->run->devices_cut_off = false;
+  if (open != nullptr && contains(text, "Ranks shared a GPU")) open->run->shared_gpu = true;
   const Failure failure = failure_in(text);
   if (failure == Failure::none) {
     const bool in_table =

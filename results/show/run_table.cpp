@@ -54,8 +54,8 @@ std::string metric_cell(const Measurement& measured, const char* name, int decim
   return value ? fmt::format("{:.{}f}{}", scale * *value, decimals, unit) : "";
 }
 
-std::string best_chunk_cell(const Measurement& measured) {
-  const double bytes = measured.metric("recommended_chunk_bytes").value_or(0);
+std::string bytes_cell(const Measurement& measured, const char* name) {
+  const double bytes = measured.metric(name).value_or(0);
   return bytes >= 1 && bytes < 0x1p63 ? format_bytes(static_cast<std::uint64_t>(bytes)) : "";
 }
 
@@ -139,8 +139,8 @@ constexpr std::array<ColumnRule, 12> figure_columns{{
     {"data", Align::left, data_cell},
 }};
 
-/// Where the time went, in a second table for the cases that say.
-constexpr std::array<ColumnRule, 11> breakdown_columns{{
+/// Where the time and the memory went, in further tables for the cases that say.
+constexpr std::array<ColumnRule, 18> breakdown_columns{{
     {"latency us", Align::right, [](M m) { return metric_cell(m, "latency_us"); }},
     {"alone GB/s", Align::right, [](M m) { return metric_cell(m, "alone_GBps"); }},
     {"predicted us", Align::right, [](M m) { return metric_cell(m, metric::predicted_us); }},
@@ -153,7 +153,14 @@ constexpr std::array<ColumnRule, 11> breakdown_columns{{
      [](M m) { return metric_cell(m, "compute_slowdown", 2, "x"); }},
     {"comm slowed", Align::right,
      [](M m) { return metric_cell(m, "communication_slowdown", 2, "x"); }},
-    {"best chunk", Align::right, best_chunk_cell},
+    {"best chunk", Align::right, [](M m) { return bytes_cell(m, "recommended_chunk_bytes"); }},
+    {"us a launch", Align::right, [](M m) { return metric_cell(m, "launch_us"); }},
+    {"memory", Align::right, [](M m) { return bytes_cell(m, "memory_bytes"); }},
+    {"cache", Align::right, [](M m) { return bytes_cell(m, "cache_bytes"); }},
+    {"occupancy", Align::right, [](M m) { return metric_cell(m, "occupancy", 0, "%", 100); }},
+    {"registers", Align::right, [](M m) { return metric_cell(m, "registers_per_thread", 0, ""); }},
+    {"shared", Align::right, [](M m) { return bytes_cell(m, "shared_bytes_per_block"); }},
+    {"limited by", Align::left, [](M m) { return note_of(m, "limited_by"); }},
 }};
 
 /// A column with no figure in it is left out; so is one of dashes, unless `shows_gaps`.
@@ -186,13 +193,20 @@ std::string table_of(const std::string& title, const Rows& rows,
   return '\n' + paragraph("", join(heading, ", ")) + table.render();
 }
 
-std::string breakdown_table(const std::string& family, Rows rows) {
-  std::erase_if(rows, [](const Measurement* row) {
-    return row->metrics.empty() ||
-           std::all_of(breakdown_columns.begin(), breakdown_columns.end(),
-                       [&](const ColumnRule& rule) { return rule.cell(*row).empty(); });
-  });
-  return rows.empty() ? "" : table_of(family + " in detail", rows, breakdown_columns, false);
+/// One for each name, since each has columns of its own.
+std::string breakdown_tables(const Rows& rows) {
+  Groups<const Measurement*> by_name;
+  for (const Measurement* row : rows) {
+    const auto has_cell = [&](const ColumnRule& rule) { return !rule.cell(*row).empty(); };
+    if (!row->metrics.empty() && std::ranges::any_of(breakdown_columns, has_cell)) {
+      by_name.add(row->id.name, row);
+    }
+  }
+  std::string text;
+  for (const auto& [name, named] : by_name.all()) {
+    text += table_of(name + " in detail", named, breakdown_columns, false);
+  }
+  return text;
 }
 
 /// Why a bound is missing or was beaten, and where data first went wrong.
@@ -271,7 +285,7 @@ std::string run_table(const Run& run) {
   for (const auto& [family, rows] : by_family.all()) {
     // A log has no bounds to miss.
     text += table_of(family, rows, figure_columns, run.command != "import") + footnotes(rows) +
-            breakdown_table(family, rows);
+            breakdown_tables(rows);
   }
   if (run.measurements.empty()) text += "No measurements.\n";
   return text + skipped_cases(run);

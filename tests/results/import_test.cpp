@@ -328,6 +328,31 @@ TEST(Import, ReadsTheDeviceListWithCare) {
   EXPECT_THROW(import_all(edited_log(log, "Rank  3", "Rank 2000000000")), InputError);
 }
 
+TEST(Import, TellsASplitFromAWholeJob) {
+  std::string log =
+      todays_columns + "1048576 262144 float sum -1 10.49 100.00 100.00 0 10.49 100.00 100.00 0";
+  for (int rank = 3; rank >= 0; --rank) {
+    log.insert(
+        0, fmt::format("# Rank {0} Group {1} Pid 7 on n device {0} [0x00] A100\n", rank, rank % 2));
+  }
+  const auto run = import_one(log);
+  EXPECT_EQ(run.ranks, 4);
+  EXPECT_EQ(run.measurements.at(0).id.name, "all_reduce");
+  EXPECT_EQ(run.measurements[0].id.parameters.at("group"), "all");
+  EXPECT_EQ(run.measurements[0].metric("group_ranks"), 2);
+}
+
+TEST(Import, DoesNotTakeOurOwnTableForNccls) {
+  const std::string log = sample_log("all_reduce.log");
+  const auto run =
+      import_one("# ringside version 1.0.0 impl=ring backend=host\n" +
+                 edited_log(log.substr(log.find("# Collective")), "# Using",
+                            "# Note: Ranks shared a GPU: no interconnect was measured.\n# Using"));
+  EXPECT_EQ(run.measurements.at(0).id.impl, "ring");
+  EXPECT_EQ(run.backend, "host");
+  EXPECT_TRUE(run.shared_gpu);
+}
+
 TEST(Import, KeepsExportedSettingsUntilTheyAreUnset) {
   const std::string log = sample_log("all_reduce.log");
   const auto runs = import_all("+ export 'NCCL_NET=AWS Libfabric'\n$ NCCL_ALGO=Tree ./run\n" + log +
