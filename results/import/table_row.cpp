@@ -208,7 +208,8 @@ std::optional<std::size_t> find_half_start(WordSpan words) {
     return word.size() >= 4 && word[word.size() - 3] == '.' && is_plain_number(word);
   };
   for (std::size_t i = 0; i + 3 < words.size(); ++i) {
-    if (is_rate(words[i + 1]) && is_rate(words[i + 2]) && is_number(words[i])) return i;
+    if (!is_rate(words[i + 1]) || !is_rate(words[i + 2]) || is_rate(words[i + 3])) continue;
+    if (figure_in(words[i]) > 0) return i;
   }
   return std::nullopt;
 }

@@ -164,7 +164,7 @@ bool TextLog::read_heading(WordSpan words) {
       OpenRun& open = advance(label, Stage::devices, Stage::rows);
       printout_->add_device(*open.run, *device);
       open.run->devices_cut_off = open.stage == Stage::devices;
-      if (device->rank == 0) ++open.processes;
+      if (device->rank == 0) open.footers_to_come = ++open.tables_to_come;
       if (is_digit(device->host->front())) digit_hosts_.insert(*device->host);
       return true;
     }
@@ -177,7 +177,9 @@ bool TextLog::read_heading(WordSpan words) {
       columns->only_in_place = columns->halves == 1 && only_in_place_;
       Stage too_late = Stage::table;
       if (const auto own = open_.find(label); own != open_.end()) {
-        too_late = own->second.processes > 1 ? Stage::footer : Stage::rows;
+        const bool is_twin =
+            own->second.tables_to_come-- > 0 && !own->second.run->first_error && !next_collective_;
+        too_late = is_twin ? Stage::footer : Stage::rows;
       }
       advance(label, Stage::table, too_late).rows.set_columns(*columns);
       return true;
@@ -215,8 +217,8 @@ void TextLog::read_footer(Heading heading, const std::string& label, WordSpan wo
   OpenRun* const current = run_under(label);
   OpenRun& open = current != nullptr ? *current : start_run(label);
   open.rows.abandon_row();
-  if (open.processes <= 1 && heading != Heading::conclusion) open.stage = Stage::footer;
-  if (heading == Heading::average) --open.processes;
+  if (open.footers_to_come <= 1 && heading != Heading::conclusion) open.stage = Stage::footer;
+  if (heading == Heading::average) --open.footers_to_come;
   PrintedRun& run = *open.run;
   run.devices_cut_off = false;
   const auto figure = std::find_if(words.begin(), words.end(), is_number);

@@ -27,7 +27,9 @@ class TextLog {
     PrintedRun* run;
     RowCollector rows;
     Stage stage = Stage::none;
-    int processes = 0;                 ///< That call themselves rank 0 and have not ended.
+    // Without MPI, every process is rank 0 and prints its own.
+    int tables_to_come = 0;
+    int footers_to_come = 0;
     std::vector<bool> prefix_numbers;  ///< Which words before its latest row were numbers.
   };
 
