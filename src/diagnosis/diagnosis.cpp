@@ -156,7 +156,8 @@ bool note_doubts(Inquiry& inquiry) {
     inquiry.notes.push_back(
         {.code = "not_confirmed",
          .severity = Severity::not_checked,
-         .message = "These hosts looked slow, but too few retests ran to blame or clear them.",
+         .message = "These hosts looked slow, but had too few retests with a good partner, over a "
+                    "good path, to blame or clear them.",
          .advice = "Run it again on these hosts and a few good ones, when the fabric is quiet.",
          .hosts = inquiry.hosts_in_doubt});
   }

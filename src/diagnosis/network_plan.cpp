@@ -10,8 +10,7 @@ namespace ringside {
 namespace {
 
 constexpr int usual_round_limit = 40;
-constexpr int least_retest_rounds = 16;
-constexpr int sizing_rounds = 2;
+constexpr int least_retest_rounds = 15;
 
 using Pairing = std::vector<Pair>;
 
@@ -58,6 +57,18 @@ std::vector<Round> survey_rounds(const Fabric& fabric) {
         if (index == rounds.size()) rounds.push_back({purpose::survey, {}});
         add_pairs(rail, pairing, way, rounds[index++]);
       }
+    }
+  }
+  return rounds;
+}
+
+/// Across the switches each way, which finds the slowest flows, and between neighbours, which
+/// finds what a port can do.
+std::vector<Round> sizing_rounds(const Fabric& fabric, const std::vector<Round>& survey) {
+  std::vector<Round> rounds{survey[0], survey[1], {}};
+  for (const Rail& rail : fabric.rails()) {
+    for (int port = 0; port + 1 < rail.size(); port += 2) {
+      add_pairs(rail, {{port, port + 1}}, outward, rounds.back());
     }
   }
   return rounds;
@@ -132,14 +143,18 @@ Pairing port_retests(const Rail& rail, const RailFaults& faults) {
   RetestRound round(rail, ports.front().retests);
   for (const SlowPort& slow : ports) {
     if (!round.admits(slow.retests) || !round.is_free(slow.port)) continue;
+    const auto is_near = [&](int other) {
+      return faults.sides[other] == slow.side && round.is_free(other);
+    };
     const auto is_good = [&](int other) {
-      return faults.good[opposite(slow.way)][other] && round.is_free(other);
+      return is_near(other) && faults.good[opposite(slow.way)][other];
     };
     auto partner = nearest(rail, slow.port, [&](int other) {
       return is_good(other) && faults.good[slow.way][other] &&
              !was_retested_with(rail, slow, [&](int earlier) { return earlier == other; });
     });
     if (!partner) partner = nearest(rail, slow.port, is_good);
+    if (!partner && !slow.is_separable) partner = nearest(rail, slow.port, is_near);
     if (partner) round.add(Pair::between(slow.port, slow.way, *partner));
   }
   return round.pairs();
@@ -192,7 +207,7 @@ std::vector<Pairing> survey_pairings(int ports) {
 std::uint64_t choose_probe_bytes(std::vector<Round> rounds, const RoundRunner& run) {
   constexpr std::uint64_t least_bytes = 1 * MiB;
   constexpr double typical_probe_s = 0.08;
-  constexpr double longest_probe_s = 1;
+  constexpr double longest_probe_s = 0.6;
   std::vector<double> rates;
   for (Round& round : rounds) {
     round.purpose = purpose::sizing;
@@ -200,7 +215,7 @@ std::uint64_t choose_probe_bytes(std::vector<Round> rounds, const RoundRunner& r
       if (rate_of(probe) > 0) rates.push_back(rate_of(probe) * 1e9);
     }
   }
-  const double bytes = std::min(value_at_share(rates, 0.75) * typical_probe_s,
+  const double bytes = std::min(value_at_share(rates, 0.9) * typical_probe_s,
                                 value_at_share(rates, 0) * longest_probe_s);
   const double bounded = std::clamp<double>(bytes, least_bytes, most_probe_bytes);
   return static_cast<std::uint64_t>(std::round(bounded / MiB)) * MiB;
@@ -209,14 +224,14 @@ std::uint64_t choose_probe_bytes(std::vector<Round> rounds, const RoundRunner& r
 void probe_network(Fabric fabric, std::optional<double> oversubscription, const RoundRunner& run) {
   const std::vector<Round> survey = survey_rounds(fabric);
   if (survey.empty()) return;
-  const std::uint64_t bytes =
-      choose_probe_bytes({survey.begin(), survey.begin() + sizing_rounds}, run);
+  const std::vector<Round> sizing = sizing_rounds(fabric, survey);
+  const std::uint64_t bytes = choose_probe_bytes(sizing, run);
   const auto probe = [&](const Round& round) {
     for (const LinkProbe& result : run(round, bytes)) fabric.add(result);
   };
   for (const Round& round : survey) probe(round);
 
-  const int spent = sizing_rounds + static_cast<int>(survey.size());
+  const int spent = static_cast<int>(sizing.size() + survey.size());
   for (int left = std::max(usual_round_limit - spent, least_retest_rounds); left > 0; --left) {
     const Round round = next_retests(fabric, oversubscription);
     if (round.pairs.empty()) return;

@@ -79,8 +79,9 @@ class NetworkJudge {
     const Port& port = rail.rail->ports[slow.port];
     const auto is_retest = [&](int index) {
       const Flow& flow = rail.rail->flows[index];
-      return flow.purpose == Flow::Purpose::retest &&
-             rail.faults.good[opposite(slow.way)][flow.pair.end(opposite(slow.way))];
+      const int partner = flow.pair.end(opposite(slow.way));
+      return flow.purpose == Flow::Purpose::retest && rail.faults.sides[partner] == slow.side &&
+             rail.faults.good[opposite(slow.way)][partner];
     };
     const int retest = *std::ranges::find_if(port.flows[slow.way], is_retest);
     const auto beside = std::ranges::count(rail.rail->ports, port.leaf, &Port::leaf);
@@ -104,7 +105,7 @@ class NetworkJudge {
     std::map<std::pair<std::string, Way>, std::vector<Suspect>> sides;
     for (const JudgedRail& rail : rails_) {
       for (const SlowPort& slow : rail.faults.ports) {
-        if (!is_confirmed(slow.retests, {host(rail, slow.port)})) continue;
+        if (!is_confirmed(slow.is_separable ? slow.retests : 0, {host(rail, slow.port)})) continue;
         sides[{host(rail, slow.port), slow.way}].push_back(port_suspect(rail, slow));
       }
     }

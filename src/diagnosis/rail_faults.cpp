@@ -29,21 +29,74 @@ GoodPorts good_ports(const Rail& rail, double least_GBps) {
   return good;
 }
 
-std::vector<SlowPort> slow_ports(const Rail& rail, const GoodPorts& good) {
-  std::vector<SlowPort> slow;
-  for (const Way way : both_ways) {
-    const std::vector<bool>& good_partner = good[opposite(way)];
-    const auto good_partners = std::ranges::count(good_partner, true);
-    for (int port = 0; port < rail.size(); ++port) {
-      if (good[way][port] || good_partners == (good_partner[port] ? 1 : 0)) continue;
-      const auto retests = std::ranges::count_if(rail.ports[port].flows[way], [&](int index) {
-        const Flow& flow = rail.flows[index];
-        return flow.purpose == Flow::Purpose::retest && good_partner[flow.pair.end(opposite(way))];
-      });
-      slow.push_back({port, way, static_cast<int>(retests)});
+/// Fills in RailFaults::sides. Gives the sides that the figures suggested: those lack their slow
+/// ports, which may therefore be on any of them.
+std::set<int> find_sides(const Rail& rail, const UplinkSearch& search, RailFaults& faults) {
+  // Flows that end at different times overstate what an uplink carries.
+  constexpr double narrow_below_ports = 1.5;
+  faults.sides.assign(rail.ports.size(), 0);
+  std::vector<const Group*> narrow;
+  for (const SlowUplink& uplink : search.found()) {
+    if (uplink.GBps * uplink.flows < narrow_below_ports * faults.port_GBps) {
+      narrow.push_back(&uplink.group);
     }
   }
+  // A leaf's side replaces that of the spine above it.
+  std::ranges::stable_sort(narrow, std::greater(),
+                           [](const Group* group) { return group->ports.size(); });
+  for (int index = 0; index < std::ssize(narrow); ++index) {
+    for (const int port : narrow[index]->ports) faults.sides[port] = index + 1;
+  }
+  std::set<int> suggested;
+  for (const Group* group : narrow) {
+    if (group->name.empty()) suggested.insert(faults.sides[group->ports.front()]);
+  }
+  return suggested;
+}
+
+SlowPort retests_on_side(const Rail& rail, const RailFaults& faults, SlowPort slow) {
+  const std::vector<bool>& good = faults.good[opposite(slow.way)];
+  const auto is_near = [&](int other) {
+    return other != slow.port && faults.sides[other] == slow.side;
+  };
+  slow.is_separable = false;
+  for (int other = 0; other < rail.size() && !slow.is_separable; ++other) {
+    slow.is_separable = is_near(other) && good[other];
+  }
+  for (const int index : rail.ports[slow.port].flows[slow.way]) {
+    const Flow& flow = rail.flows[index];
+    const int partner = flow.pair.end(opposite(slow.way));
+    if (flow.purpose == Flow::Purpose::retest && is_near(partner) &&
+        (good[partner] || !slow.is_separable)) {
+      ++slow.retests;
+    }
+  }
+  // With nobody beside it, there is nothing more to try.
+  if (!slow.is_separable && std::ranges::count(faults.sides, slow.side) < 2) {
+    slow.retests = retests_wanted;
+  }
   return slow;
+}
+
+void find_slow_ports(const Rail& rail, const UplinkSearch& search, RailFaults& faults) {
+  const std::set<int> suggested_sides = find_sides(rail, search, faults);
+  for (const Way way : both_ways) {
+    const std::vector<bool>& good_partner = faults.good[opposite(way)];
+    const auto good_partners = std::ranges::count(good_partner, true);
+    for (int port = 0; port < rail.size(); ++port) {
+      if (faults.good[way][port] || good_partners == (good_partner[port] ? 1 : 0)) continue;
+      SlowPort& slow = faults.ports.emplace_back(
+          retests_on_side(rail, faults, {.port = port, .way = way, .side = faults.sides[port]}));
+      if (slow.side != 0) continue;
+      for (const int side : suggested_sides) {
+        const SlowPort there =
+            retests_on_side(rail, faults, {.port = port, .way = way, .side = side});
+        const bool is_separable = slow.is_separable && there.is_separable;
+        if (there.retests < slow.retests) slow = there;
+        slow.is_separable = is_separable;
+      }
+    }
+  }
 }
 
 double expected_GBps(const Rail& rail, const RailFaults& faults, Pair pair) {
@@ -105,9 +158,9 @@ RailFaults find_faults(const Rail& rail, std::optional<double> oversubscription)
   RailFaults faults{.port_GBps = healthy_port_GBps(rail)};
   faults.crossing_GBps = faults.port_GBps / oversubscription.value_or(1);
   faults.good = good_ports(rail, slow_port_share * faults.port_GBps);
-  faults.ports = slow_ports(rail, faults.good);
 
   UplinkSearch search(rail, faults.good, faults.crossing_GBps, true);
+  find_slow_ports(rail, search, faults);
   if (search.is_everywhere()) {
     // A few uplinks stand for all. Once they are confirmed, only what is slower still is a fault.
     constexpr std::size_t sample = 4;

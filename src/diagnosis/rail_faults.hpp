@@ -12,7 +12,10 @@ namespace ringside {
 struct SlowPort {
   int port = 0;
   Way way = outward;
-  int retests = 0;  ///< With partners known to be good.
+  int retests = 0;  ///< With partners on `side`.
+  int side = 0;     ///< Of those in RailFaults::sides on which it may be, the least retested.
+  /// Whether each such side has a partner known to be good. If not, retests can only clear it.
+  bool is_separable = true;
 };
 
 /// A pair of good ports that was never fast, with no slow uplink between them.
@@ -31,6 +34,9 @@ struct RailFaults {
   /// Whether most uplinks were slow alike, so that crossing_GBps is what they gave.
   bool is_oversubscribed = false;
   GoodPorts good;
+  /// By port. An uplink that slows even a lone flow parts the rail into sides, and a retest must
+  /// stay on one. Ports that are not known to be below such an uplink are on side 0.
+  std::vector<int> sides;
   std::vector<SlowPort> ports;
   std::vector<SlowUplink> uplinks;
   std::vector<Pair> loading_pairs;  ///< For the first uplink that wants another loaded round.

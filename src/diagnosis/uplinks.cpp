@@ -120,7 +120,7 @@ std::optional<SlowUplink> UplinkSearch::judge(const Group& group, Way way) const
     rates.push_back(flow->GBps);
     most_flows = std::max(most_flows, rates.size());
   }
-  SlowUplink uplink{.group = group, .way = way};
+  SlowUplink uplink{.group = group, .way = way, .flows = static_cast<int>(most_flows)};
   for (const auto& [round, rates] : rates_by_round) {
     if (static_cast<double>(rates.size()) < loaded_share * static_cast<double>(most_flows))
       continue;

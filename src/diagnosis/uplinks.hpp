@@ -17,6 +17,7 @@ struct SlowUplink {
   Way way = outward;
   double GBps = 0;        ///< The median flow, in the best of those rounds.
   int loaded_rounds = 0;  ///< How many such rounds there were.
+  int flows = 0;          ///< How many crossed it in one of them, at most.
   Pair slowest;
 };
 

@@ -42,7 +42,7 @@ TEST(Survey, RoundsGrowWithTheLogarithmAndNoRoundWithTheSquare) {
     Simulation cluster(hosts, 1);
     cluster.noise = 0;
     const ringside::Run& run = cluster.probe_network();
-    EXPECT_EQ(cluster.rounds(), 2 + 2 * doublings);
+    EXPECT_EQ(cluster.rounds(), 3 + 2 * doublings);
     EXPECT_EQ(std::ssize(run.links), cluster.rounds() * hosts / 2);
   }
 }
@@ -167,6 +167,36 @@ TEST(Network, SeparatesASlowNodeFromTheSlowUplinkAboveIt) {
   cluster.slow_node(18, Direction::receive, 0.6);
   EXPECT_THAT(suspects_of(diagnosis_of(cluster)),
               UnorderedElementsAre("node node18 receive", "switch node[16-23] send leaf2"));
+}
+
+TEST(Network, AnUplinkSlowerThanOnePortGetsNoHealthyHostBlamed) {
+  for (int trial = 0; trial < 400; ++trial) {
+    const int hosts = 4 + trial % 5;
+    Simulation cluster(hosts, 1, trial);
+    cluster.glitches = 0.1;
+    cluster.wire_evenly((hosts + 1) / 2, trial % 2 == 0);
+    cluster.slow_uplink(1, Direction::both, 0.15);
+    EXPECT_THAT(suspects_of(diagnosis_of(cluster)), ElementsAre(testing::StartsWith("switch")))
+        << trial;
+  }
+}
+
+TEST(Network, BehindSuchAnUplinkASlowNodeNeedsAThirdHostOnItsSide) {
+  for (const bool named : {true, false}) {
+    for (const int hosts : {4, 6, 8}) {
+      for (int slow = 0; slow < hosts; ++slow) {
+        Simulation cluster(hosts, 1);
+        cluster.wire_evenly(hosts / 2, named);
+        cluster.slow_uplink(1, Direction::both, 0.1);
+        cluster.slow_node(slow, Direction::send, 0.7);
+        const Diagnosis diagnosis = diagnosis_of(cluster);
+        EXPECT_EQ(compress_host_list(diagnosis.excluded_hosts),
+                  hosts == 4 ? "" : "node" + std::to_string(slow))
+            << hosts << " hosts, slow " << slow << ", named " << named;
+        EXPECT_THAT(codes_of(diagnosis), Contains("not_confirmed").Times(hosts == 4 ? 1 : 0));
+      }
+    }
+  }
 }
 
 TEST(Network, TwoSwitchesCannotTellWhoseUplinkIsSlow) {
