@@ -5,6 +5,7 @@
 
 #include "app/gpu_probes.hpp"
 #include "collectives/link_probe.hpp"
+#include "collectives/nccl/settings.hpp"
 #include "core/text.hpp"
 #include "core/units.hpp"
 #include "diagnosis/inside.hpp"
@@ -127,6 +128,7 @@ std::vector<std::string> pin_to_adapters(const Job& job) {
     nearest[rank].copy(names[rank].data(), names[rank].size() - 1);
   }
   std::string own = world.scatter(names).data();
+  apply_nccl_conf();
   if (environment_value("NCCL_IB_DISABLE").value_or("0") != "0" ||
       !hca_list_allows(environment_value("NCCL_IB_HCA").value_or(""), own)) {
     own.clear();
