@@ -79,10 +79,10 @@ Load make_collective(Job& job, const SoakOptions& options) {
   const bool on_gpus = job.backend() == Backend::cuda;
   std::vector<std::string> impls{options.impl};
   if (options.impl.empty()) {
-    impls = {"nccl", "ring", "mpi"};
-    std::erase_if(impls, [&](const std::string& impl) {
-      return !implements(impl, options.collective) || (!on_gpus && !runs_on_host(impl));
-    });
+    // MPI works on the host's memory, so it must not stand in for a collective on GPUs.
+    impls = {on_gpus ? "nccl" : "ring", on_gpus ? "ring" : "mpi"};
+    std::erase_if(impls,
+                  [&](const std::string& impl) { return !implements(impl, options.collective); });
   }
   std::string lack;
   for (const std::string& impl : impls) {

@@ -11,7 +11,8 @@ namespace ringside {
 struct SoakOptions {
   double duration_s = 600;
   Collective collective = Collective::all_reduce;
-  std::string impl;  ///< If empty, NCCL where it runs, or else our ring, or else MPI.
+  std::string
+      impl;  ///< If empty, NCCL or else our ring on GPUs, and our ring or else MPI on the host.
   std::optional<std::uint64_t> bytes;
 };
 
