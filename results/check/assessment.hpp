@@ -65,7 +65,6 @@ void check_ring_edges(Assessment& assessment, const Hardware& hardware,
 /// Holds each probed rail to the others of its host, and their sum to the fabric, if one is known.
 void check_rails(Assessment& assessment, const Hardware& hardware, std::optional<double> tolerance);
 void check_own_bounds(Assessment& assessment);
-void check_known_good(Assessment& assessment, const Expectation& expectation);
 /// Whether the run has a case that the limit applies to.
 bool check_limit(Assessment& assessment, const Limit& limit, const std::string& origin);
 /// Whether the limit is meant for a run of this many ranks and nodes.

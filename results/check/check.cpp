@@ -8,6 +8,7 @@
 #include "core/text.hpp"
 #include "core/trailing_gpu.hpp"
 #include "results/check/assessment.hpp"
+#include "results/check/known_good_check.hpp"
 #include "results/check/ports.hpp"
 #include "results/model/layout.hpp"
 
@@ -217,7 +218,7 @@ class FileCheck {
     if (hardware.known()) check_presets(assessment, hardware, expectation_.tolerance);
     const std::optional<double> link_GBps = link_rate_for(run);
     if (link_GBps > 0) check_link_rate(assessment, *link_GBps, expectation_.tolerance);
-    if (!expectation_.known_good.empty()) check_known_good(assessment, expectation_);
+    if (!expectation_.known_good.empty()) known_good_.judge(assessment);
     for (std::size_t index = 0; index < expectation_.limits.size(); ++index) {
       const Limit& limit = expectation_.limits[index];
       if (!is_meant_for(limit, run)) continue;
@@ -241,6 +242,7 @@ class FileCheck {
 
   const Expectation& expectation_;
   const FabricRecord& record_;
+  KnownGoodCheck known_good_{expectation_};
   Preset port_fabric_;
   bool is_demanded_;
   bool applied_ = false;

@@ -1,9 +1,9 @@
+#include "results/check/known_good_check.hpp"
+
 #include <algorithm>
-#include <map>
 
 #include "core/statistics.hpp"
 #include "core/units.hpp"
-#include "results/check/assessment.hpp"
 #include "results/model/layout.hpp"
 
 namespace ringside {
@@ -13,41 +13,42 @@ constexpr double gpu_tolerance = 0.1;
 constexpr double host_tolerance = 0.25;
 constexpr double latency_tolerance = 1;
 
-/// One sweep in all the known-good runs that are shaped like the judged one.
-struct GoodFigures {
-  std::map<std::uint64_t, std::vector<double>> times_us_by_bytes;
-  std::vector<double> latencies_us;
-};
+}  // namespace
 
-bool has_same_shape(const Run& good, const Run& run) {
-  const auto nodes = [](const Run& of) { return layout_of(of).value_or(Layout{}).nodes; };
-  const bool both_placed = !good.placement.empty() && !run.placement.empty();
-  return good.ranks == run.ranks && good.backend == run.backend &&
-         (!both_placed || nodes(good) == nodes(run));
+KnownGoodCheck::Shape KnownGoodCheck::shape_of(const Run& run) {
+  const auto layout = layout_of(run);
+  if (!layout || run.placement.empty()) return {run.ranks, run.backend, std::nullopt};
+  return {run.ranks, run.backend, layout->nodes};
 }
 
-std::map<CaseId, GoodFigures> good_figures(const std::vector<Run>& known_good, const Run& run) {
-  std::map<CaseId, GoodFigures> figures;
-  for (const Run& good : known_good) {
-    if (!has_same_shape(good, run)) continue;
+KnownGoodCheck::FiguresBySweep KnownGoodCheck::digest(const Shape& shape) const {
+  const auto& [ranks, backend, nodes] = shape;
+  std::map<CaseId, std::map<std::uint64_t, std::vector<double>>> times_us;
+  std::map<CaseId, std::vector<double>> latencies_us;
+  for (const Run& good : expectation_->known_good) {
+    const auto [good_ranks, good_backend, good_nodes] = shape_of(good);
+    if (good_ranks != ranks || good_backend != backend) continue;
+    if (nodes && good_nodes && nodes != good_nodes) continue;
     for (const Sweep& sweep : Assessment(good).sweeps) {
-      GoodFigures& of_sweep = figures[sweep.id];
-      for (const SweepPoint& point : sweep.points) {
-        of_sweep.times_us_by_bytes[point.bytes].push_back(point.time_us);
-      }
-      if (const auto latency_us = small_message_us(sweep)) {
-        of_sweep.latencies_us.push_back(*latency_us);
-      }
+      auto& by_bytes = times_us[sweep.id];
+      for (const SweepPoint& point : sweep.points) by_bytes[point.bytes].push_back(point.time_us);
+      if (const auto small_us = small_message_us(sweep))
+        latencies_us[sweep.id].push_back(*small_us);
     }
   }
+  FiguresBySweep figures;
+  for (const auto& [id, by_bytes] : times_us) {
+    for (const auto& [bytes, times] : by_bytes) figures[id].time_us_by_bytes[bytes] = median(times);
+  }
+  for (const auto& [id, times] : latencies_us) figures[id].latency_us = median(times);
   return figures;
 }
 
-}  // namespace
-
-void check_known_good(Assessment& assessment, const Expectation& expectation) {
-  const std::map<CaseId, GoodFigures> figures =
-      good_figures(expectation.known_good, assessment.run);
+void KnownGoodCheck::judge(Assessment& assessment) {
+  const Expectation& expectation = *expectation_;
+  const auto [entry, is_new] = by_shape_.try_emplace(shape_of(assessment.run));
+  if (is_new) entry->second = digest(entry->first);
+  const FiguresBySweep& figures = entry->second;
   const bool on_host = assessment.run.backend == "host";
   const std::string origin = "the known-good " + expectation.name;
   for (const Sweep& sweep : assessment.sweeps) {
@@ -58,21 +59,21 @@ void check_known_good(Assessment& assessment, const Expectation& expectation) {
           "Make the known-good result with the same command, on as many nodes.");
       continue;
     }
-    const GoodFigures& good = found->second;
-    if (!good.latencies_us.empty()) {
+    const Figures& good = found->second;
+    if (good.latency_us) {
       // On CPUs, latency follows whatever else the node is doing.
-      assessment.judge_latency(sweep, {median(good.latencies_us), latency_tolerance, origin},
+      assessment.judge_latency(sweep, {*good.latency_us, latency_tolerance, origin},
                                on_host ? Severity::warning : Severity::failure);
     }
     const auto largest = std::find_if(
         sweep.points.rbegin(), sweep.points.rend(),
-        [&](const SweepPoint& point) { return good.times_us_by_bytes.contains(point.bytes); });
+        [&](const SweepPoint& point) { return good.time_us_by_bytes.contains(point.bytes); });
     if (largest == sweep.points.rend() || largest->bytes < MiB) {
       assessment.leave_unjudged(sweep, origin + " shares no size of 1 MiB or more with it",
                                 "Sweep the same sizes in both.");
       continue;
     }
-    const SweepPoint then{largest->bytes, median(good.times_us_by_bytes.at(largest->bytes)), {}};
+    const SweepPoint then{largest->bytes, good.time_us_by_bytes.at(largest->bytes), {}};
     assessment.judge_bandwidth(
         sweep, *largest,
         {sweep.bandwidth_GBps(then),

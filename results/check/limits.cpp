@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <cmath>
 #include <nlohmann/json.hpp>
 #include <set>
 
@@ -28,7 +29,7 @@ double positive_of(const Json& value) {
 }
 
 int count_of(const Json& value) {
-  if (!value.is_number_integer() || positive_of(value) > most_ranks) {
+  if (positive_of(value) > most_ranks || std::fmod(positive_of(value), 1) != 0) {
     throw InputError(fmt::format("write a whole number from 1 to {}", most_ranks));
   }
   return value.get<int>();
@@ -48,7 +49,8 @@ void read_field(const std::string& key, const Json& value, Limit& limit) {
   } else if (key == "nodes") {
     limit.nodes = count_of(value);
   } else if (key == "bytes") {
-    limit.bytes = parse_bytes(value.is_number() ? value.dump() : text_of(value));
+    limit.bytes =
+        parse_bytes(value.is_number() ? fmt::format("{:.0f}", positive_of(value)) : text_of(value));
   } else if (key == "optional") {
     if (!value.is_boolean()) throw InputError("write true or false");
     limit.optional = value.get<bool>();

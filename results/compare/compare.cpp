@@ -23,7 +23,8 @@ double usual_drift(const Run& run, bool on_several_hosts, const Measurement& row
   // between hosts is paced by the network alone.
   const double cpu_share =
       on_several_hosts && row.id.family == "collectives" ? std::min(1.0, 2e4 / row.time_us) : 1;
-  return std::hypot(0.01, 0.2 * cpu_share);
+  const double unsteadiness = row.spread_us.value_or(0) / row.time_us;
+  return std::hypot(0.01, cpu_share * std::hypot(0.2, unsteadiness));
 }
 
 double sampling_error(const Measurement& row) {

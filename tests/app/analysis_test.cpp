@@ -64,6 +64,17 @@ TEST_F(Analysis, CheckExitsWithItsVerdict) {
   EXPECT_EQ(answer({"check", healthy}, 1).at("verdict"), "unknown");
 }
 
+TEST_F(Analysis, CheckAndDiagnoseNameTheSameSlowGpu) {
+  const auto run = node_with_probes([](int rank) { return rank == 5 ? 0.85 * 3000 : 3000; });
+  write_runs(scratch.path("gpus.h5"), {&run, 1});
+  for (const char* command : {"check", "diagnose"}) {
+    const Outcome outcome = run_ringside({command, scratch.path("gpus.h5")});
+    EXPECT_EQ(outcome.status, 1) << outcome;
+    EXPECT_THAT(outcome.out, HasSubstr("GPU 5 of node1 (rank 5) is slow in memory"));
+    EXPECT_EQ(occurrences(outcome.out, "is slow in"), 1) << outcome;
+  }
+}
+
 TEST_F(Analysis, CheckReplacesItsTextfileEvenWhenItBreaks) {
   const std::string textfile = scratch.path("ringside.prom");
   const auto written_for = [&](const std::string& result) {
@@ -126,11 +137,10 @@ class AnalysisOfRealLogs : public testing::Test {
   Scratch scratch;
 };
 
-TEST_F(AnalysisOfRealLogs, FitsEachHealthySweepWithinTenPercent) {
+TEST_F(AnalysisOfRealLogs, FitsEachSweepWithinTenPercent) {
   int sweeps = 0;
   double worst = 0;
   for (int number = 1; number <= 28; ++number) {
-    if (number == 18) continue;  // Its fast network was off.
     for (const auto& run : imported(number)) {
       for (const Fit& fit : fits_of(run)) {
         if (fit.sweep.points.size() < 15) continue;

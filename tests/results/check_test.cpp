@@ -207,21 +207,6 @@ TEST(Check, PortsShowRailsThatNcclRoutedAround) {
   EXPECT_EQ(finding_coded(judge_run(run), "slow_rails").expected, 368);
 }
 
-Run node_with_probes(const std::function<double(int)>& copy_GBps) {
-  Run run = h100_node();
-  Measurement copy{.id = {"kernels", "copy", "library", GiB}};
-  Measurement product{.id = {"kernels", "matmul", "library", 0, "bfloat16"},
-                      .time_us = 1500,
-                      .metrics = {{metric::flops, 1.1e12}}};
-  for (int rank = 0; rank < 8; ++rank) {
-    copy.rank_time_us.push_back(transfer_us(2.0 * GiB, copy_GBps(rank) + 5 * (rank % 3)));
-    copy.time_us = std::max(copy.time_us, copy.rank_time_us.back());
-    product.rank_time_us.push_back(1500 - 10 * rank);
-  }
-  run.measurements.insert(run.measurements.end(), {copy, product});
-  return run;
-}
-
 TEST(Check, NamesTheGpuThatIsSlowInMemory) {
   EXPECT_VERDICT(check_stored(node_with_probes([](int) { return 3000; })), pass);
   const Judgement judgement =
@@ -273,6 +258,7 @@ TEST(Limits, AreMetMissedOrNotApplied) {
   EXPECT_VERDICT(with(R"("bytes": "1M", "least_busbw_GBps": 460)"), fail);
   EXPECT_VERDICT(with(R"("bytes": "64G", "least_busbw_GBps": 1)"), unknown);
   EXPECT_VERDICT(with(R"("ranks": 16, "least_busbw_GBps": 1)"), unknown);
+  EXPECT_VERDICT(with(R"("ranks": 8.0, "bytes": 1048576.0, "least_busbw_GBps": 460)"), fail);
   EXPECT_VERDICT(with(R"("least_busbw_GBps": 1}, {"name": "reduce", "most_time_us": 1)"), unknown);
   EXPECT_VERDICT(
       with(R"("least_busbw_GBps": 1}, {"name": "reduce", "most_time_us": 1, "optional": true)"),

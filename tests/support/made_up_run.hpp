@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <functional>
 #include <numbers>
@@ -71,6 +72,22 @@ inline Run with_made_up_sweep(Run run, double busbw_GBps, double latency_us = 20
   add_made_up_sweep(
       run, [&](double bytes) { return latency_us + transfer_us(factor * bytes, busbw_GBps); },
       last_bytes, impl);
+  return run;
+}
+
+/// A healthy all-reduce on 8 H100, and probes in which each rank copies at about the given rate.
+inline Run node_with_probes(const std::function<double(int)>& copy_GBps) {
+  Run run = with_made_up_sweep(made_up_cluster(1, 8), 478);
+  Measurement copy{.id = {"kernels", "copy", "library", GiB}};
+  Measurement product{.id = {"kernels", "matmul", "library", 0, "bfloat16"},
+                      .time_us = 1500,
+                      .metrics = {{metric::flops, 1.1e12}}};
+  for (int rank = 0; rank < 8; ++rank) {
+    copy.rank_time_us.push_back(transfer_us(2.0 * GiB, copy_GBps(rank) + 5 * (rank % 3)));
+    copy.time_us = std::max(copy.time_us, copy.rank_time_us.back());
+    product.rank_time_us.push_back(1500 - 10 * rank);
+  }
+  run.measurements.insert(run.measurements.end(), {copy, product});
   return run;
 }
 
