@@ -89,7 +89,8 @@ class Gatherer {
   explicit Gatherer(const std::function<void(const Run&)>& visit) : visit_(visit) {}
 
   void add_file(const std::string& path) {
-    if (is_new(path)) gathered_.files.push_back(read(path).second);
+    if (is_new(path))
+      gathered_.files.push_back(dated({.path = path, .runs = read_runs(path)}).second);
   }
 
   void add_folder(const std::string& folder) {
@@ -97,18 +98,16 @@ class Gatherer {
     std::multimap<double, ResultFile> latest;
     std::multimap<double, std::string> complaints;
     bool has_earlier_nights = false;
-    for (const std::string& path : listing.results) {
-      try {
-        if (!is_new(path)) continue;
-        latest.insert(read(path));
-      } catch (const InputError& error) {
-        complaints.emplace(moment_of_file(path), error.what());
-        continue;
-      }
+    const auto take = [&](const std::string& path, std::vector<Run> runs) {
+      if (!is_new(path)) return;
+      latest.insert(dated({.path = path, .runs = std::move(runs)}));
       const auto first_kept = latest.lower_bound(latest.rbegin()->first - night_days);
       has_earlier_nights = has_earlier_nights || first_kept != latest.begin();
       latest.erase(latest.begin(), first_kept);
-    }
+    };
+    read_each(listing.results, take, [&](const std::string& path, const InputError& error) {
+      complaints.emplace(moment_of_file(path), error.what());
+    });
     if (listing.results.empty()) {
       throw InputError(fmt::format("{} holds no .h5 file", in_quotes(folder)));
     }
@@ -162,8 +161,7 @@ class Gatherer {
   }
 
   /// The file, after the moment of its last run.
-  std::pair<double, ResultFile> read(const std::string& path) {
-    ResultFile file{.path = path, .runs = read_runs(path)};
+  std::pair<double, ResultFile> dated(ResultFile file) {
     double last = 0;
     for (const Run& run : file.runs) {
       std::optional<double> moment = moment_in(run.started_utc);
@@ -171,7 +169,7 @@ class Gatherer {
         const auto of_log = run.setup.find(key);
         if (!moment && of_log != run.setup.end()) moment = moment_in(of_log->second);
       }
-      if (!moment) moment = moment_of_file(path);
+      if (!moment) moment = moment_of_file(file.path);
       last = std::max(last, *moment);
       history_.add(run, *moment);
       if (visit_) visit_(run);

@@ -106,7 +106,8 @@ ConfinedReader::ConfinedReader(const std::function<void(const SendBlock&)>& read
 }
 
 ConfinedReader::~ConfinedReader() {
-  close(pipe_);  // The child ends when it next sends, or at its deadline.
+  close(pipe_);
+  kill(child_, SIGKILL);  // A later reader's child may hold the pipe open.
   while (waitpid(child_, nullptr, 0) < 0 && errno == EINTR) {
   }
 }

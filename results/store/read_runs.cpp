@@ -1,5 +1,8 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <thread>
+
 #include <cmath>
 
 #include "core/text.hpp"
@@ -196,11 +199,9 @@ void take_row(Table table, Run& run, RowCursor& row) {
   }
 }
 
-}  // namespace
-
-std::vector<Run> read_runs(const std::string& path) try {
+std::vector<Run> next_runs(store::TableReader& reader) {
   std::vector<Run> runs;
-  store::read_tables(path, [&](Table table, RowCursor& row) {
+  reader.read_next([&](Table table, RowCursor& row) {
     try {
       const int number = row.int32();
       take_row(table, table == Table::runs ? append_as(runs, number) : numbered(runs, number), row);
@@ -211,8 +212,44 @@ std::vector<Run> read_runs(const std::string& path) try {
   });
   if (runs.empty()) throw store::Unreadable("it holds no run");
   return runs;
+}
+
+}  // namespace
+
+std::vector<Run> read_runs(const std::string& path) try {
+  store::TableReader reader({path});
+  return next_runs(reader);
 } catch (const store::Unreadable& reason) {
   throw InputError(fmt::format("cannot read {}: {}", in_quotes(path), reason.what()));
+}
+
+void read_each(std::span<const std::string> paths, const TakeRuns& take,
+               const TakeRefusal& refuse) {
+  const std::size_t lanes = std::clamp(std::thread::hardware_concurrency(), 1U, 4U);
+  std::vector<std::optional<store::TableReader>> readers(lanes);
+  for (std::size_t at = 0; at < paths.size(); ++at) {
+    std::optional<store::TableReader>& reader = readers[at % lanes];
+    if (!reader) {
+      std::vector<std::string> of_lane;
+      for (std::size_t later = at; later < paths.size(); later += lanes)
+        of_lane.push_back(paths[later]);
+      reader.emplace(of_lane);
+    }
+    std::vector<Run> runs;
+    try {
+      runs = next_runs(*reader);
+    } catch (const store::Unreadable&) {
+      reader.reset();
+    }
+    try {
+      // An earlier file may have upset the child, so this one gets a child of its own.
+      if (!reader) runs = read_runs(paths[at]);
+    } catch (const InputError& error) {
+      refuse(paths[at], error);
+      continue;
+    }
+    take(paths[at], std::move(runs));
+  }
 }
 
 }  // namespace ringside

@@ -22,6 +22,11 @@ inline constexpr int most_ranks = 1 << 20;
 /// InputError if the file is not ours, is damaged, is newer or is past a limit.
 std::vector<Run> read_runs(const std::string& path);
 
+using TakeRuns = std::function<void(const std::string& path, std::vector<Run> runs)>;
+using TakeRefusal = std::function<void(const std::string& path, const InputError& error)>;
+/// read_runs for many files, in their order, without starting a process for each.
+void read_each(std::span<const std::string> paths, const TakeRuns& take, const TakeRefusal& refuse);
+
 /// Replaces `path` atomically. Throws SetupError, or InputError for runs past a limit. HDF5 allows
 /// one thread at a time in here and in read_runs.
 void write_runs(const std::string& path, std::span<const Run> runs);

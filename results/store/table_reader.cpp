@@ -205,12 +205,18 @@ void send_tables(const std::string& path, const SendBlock& send) try {
 
 }  // namespace
 
-void read_tables(const std::string& path, const std::function<void(Table, RowCursor&)>& take_row) {
-  require_plain_file(path);
-  start_hdf5();
-  ConfinedReader child([&](const SendBlock& send) { send_tables(path, send); });
+TableReader::TableReader(const std::vector<std::string>& paths)
+    : child_([&](const SendBlock& send) {
+        start_hdf5();
+        for (const std::string& path : paths) {
+          require_plain_file(path);
+          send_tables(path, send);
+        }
+      }) {}
+
+void TableReader::read_next(const std::function<void(Table, RowCursor&)>& take_row) {
   for (const TableSchema& table : schema()) {
-    for (auto block = child.receive(); !block.empty(); block = child.receive()) {
+    for (auto block = child_.receive(); !block.empty(); block = child_.receive()) {
       for (RowCursor row(block); !row.at_end();) take_row(table.table, row);
     }
   }

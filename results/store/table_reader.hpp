@@ -5,6 +5,7 @@
 #include <functional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "results/store/confined.hpp"
 #include "results/store/schema.hpp"
@@ -40,7 +41,17 @@ class RowCursor {
   std::string_view rest_;
 };
 
-/// Calls `take_row` for each row of each table of a file that may be anything. Throws Unreadable.
-void read_tables(const std::string& path, const std::function<void(Table, RowCursor&)>& take_row);
+/// Reads files that may be anything, in turn. One child serves them all, and runs ahead.
+class TableReader {
+ public:
+  explicit TableReader(const std::vector<std::string>& paths);
+
+  /// Calls `take_row` for each row of each table of the next file. Throws Unreadable, after which
+  /// this reader is spent.
+  void read_next(const std::function<void(Table, RowCursor&)>& take_row);
+
+ private:
+  ConfinedReader child_;
+};
 
 }  // namespace ringside::store

@@ -152,6 +152,16 @@ TEST_F(ReportCommand, AFolderOfNightsDatesAStep) {
                                      HasSubstr("run-29.h5"), Not(HasSubstr("run-28.h5"))));
 }
 
+TEST_F(ReportCommand, AFileForEachNodeAndNightDoesToo) {
+  make_samples("node_nights", {"5", "12"});
+  scratch.write("results/node2-2024-12-31.h5", "cut off");
+  const Outcome outcome = report({folder});
+  EXPECT_THAT(outcome.out, ContainsRegex("node3 got (9|10|11)% slower on 2025-01-09")) << outcome;
+  EXPECT_EQ(occurrences(outcome.out, "[trend_drop]"), 1);
+  EXPECT_EQ(occurrences(outcome.out, "[unreadable_file]"), 1);
+  EXPECT_THAT(outcome.out, testing::EndsWith("passed: node[0-4]\n"));
+}
+
 TEST_F(ReportCommand, ADamagedFileInAFolderIsNamedAndOnlyARecentOneWithholdsAPass) {
   make_samples("nights", {"4", "3"});
   std::filesystem::remove(folder + "diagnose-2.h5");

@@ -6,6 +6,8 @@
 //        report_samples nights FOLDER NODES NIGHTS
 //          a diagnosis and a suite for each night from 2025-01-01. After two thirds of the nights,
 //          node3 gets a new firmware and sends 10% slower.
+//        report_samples node_nights FOLDER NODES NIGHTS
+//          a file for each node and night, in which node3's copy gets 10% slower on that night
 
 #include <fmt/core.h>
 
@@ -175,6 +177,23 @@ void write_nights(const std::string& folder, int nodes, int nights) {
   }
 }
 
+void write_node_nights(const std::string& folder, int nodes, int nights) {
+  for (int night = 0; night < nights; ++night) {
+    SampleCluster cluster(1, night);
+    for (int node = 0; node < nodes; ++node) {
+      Run run = cluster.suite(false);
+      const std::string host = fmt::format("node{}", node);
+      for (RankPlace& place : run.placement) place.host = host;
+      for (Fact& fact : run.facts) fact.host = host;
+      for (Measurement& measured : run.measurements) {
+        if (node != 3 || night < 2 * nights / 3 || measured.id.name != "copy") continue;
+        for (double& time_us : measured.rank_time_us) time_us /= 0.9;
+      }
+      save(fmt::format("{}/{}-{}.h5", folder, host, night), run);
+    }
+  }
+}
+
 }  // namespace
 }  // namespace ringside::test
 
@@ -185,6 +204,8 @@ int main(int count, char** words) try {
   std::filesystem::create_directories(arguments.at(1));
   if (arguments.front() == "cluster") {
     test::write_cluster(arguments[1], number(2));
+  } else if (arguments.front() == "node_nights") {
+    test::write_node_nights(arguments[1], number(2), number(3));
   } else {
     test::write_nights(arguments[1], number(2), number(3));
   }
