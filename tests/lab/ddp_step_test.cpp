@@ -17,8 +17,8 @@ class DdpStepInTheLab : public LabTest {
     const Scratch scratch;
     const Outcome outcome = run_in_lab(
         {"--nodes", "2"},
-        fmt::format("mpirun -np 2 ringside run --backend host --filter ddp_step/{} --layers 4 "
-                    "--hidden 256 --tokens {} --bucket 1M --samples 3 --output {}",
+        fmt::format("mpirun -np 2 ringside run --backend host --filter ddp_step/{} --layers 2 "
+                    "--hidden 256 --tokens {} --bucket 512K --samples 3 --output {}",
                     impl, tokens, command_line({scratch.path("run.h5")})));
     EXPECT_EQ(outcome.status, 0) << outcome;
     return read_runs(scratch.path("run.h5")).front().measurements.at(0);
@@ -26,8 +26,8 @@ class DdpStepInTheLab : public LabTest {
 };
 
 TEST_F(DdpStepInTheLab, HidesHalfOfTheCommunicationBehindEqualCompute) {
-  // 12.6 MB of gradients cross a link of 47.8 MB/s.
-  constexpr double wire_us = 263'000;
+  // 6.3 MB of gradients cross a link of 47.8 MB/s.
+  constexpr double wire_us = 131'000;
   int tokens = 64;
   bool is_hidden = false;
   // The first run finds this machine's pace. Other work on it can spoil one of the rest.
