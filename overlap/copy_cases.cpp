@@ -14,11 +14,13 @@ constexpr std::array directions{Direction::to_device, Direction::to_host, Direct
 
 CaseId id_of(const CopySpec& spec) {
   constexpr std::array names{"copy_h2d", "copy_d2h", "copy_duplex"};
-  return {.family = "overlap",
-          .name = names.at(static_cast<std::size_t>(spec.direction)),
-          .impl = spec.memory == HostMemory::pinned ? "pinned" : "pageable",
-          .bytes = spec.bytes,
-          .parameters = {{"gpu", spec.local_rank ? std::to_string(*spec.local_rank) : "all"}}};
+  CaseId id{.family = "overlap",
+            .name = names.at(static_cast<std::size_t>(spec.direction)),
+            .impl = spec.memory == HostMemory::pinned ? "pinned" : "pageable",
+            .bytes = spec.bytes,
+            .parameters = {{"gpu", spec.local_rank ? std::to_string(*spec.local_rank) : "all"}}};
+  if (spec.pieces > 1) id.parameters["pieces"] = std::to_string(spec.pieces);
+  return id;
 }
 
 /// Two pageable copies at once need a second thread, whose start would swamp a small one.

@@ -14,7 +14,7 @@ std::unique_ptr<Workload> make_pipeline(Job& /*job*/, const PipelineSpec& /*spec
 }
 
 std::unique_ptr<Workload> make_pipeline_compute(Job& /*job*/, std::uint64_t /*bytes*/,
-                                                int /*rounds*/) {
+                                                int /*pieces*/, int /*rounds*/) {
   throw CaseUnavailable(needs_gpu);
 }
 

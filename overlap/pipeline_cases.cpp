@@ -42,7 +42,7 @@ class ComputeScale {
       const double copy_us = typical_us(
           job, *make_copy(job, {Direction::both, HostMemory::pinned, ceiling_copy_bytes}));
       const double compute_us =
-          typical_us(job, *make_pipeline_compute(job, ceiling_copy_bytes, trial_rounds));
+          typical_us(job, *make_pipeline_compute(job, ceiling_copy_bytes, 1, trial_rounds));
       balanced_rounds_ = trial_rounds * copy_us / compute_us;
     }
     return static_cast<int>(std::max(1.0, std::round(compute_ratio * *balanced_rounds_)));
@@ -77,25 +77,31 @@ struct PipelineCase {
 
   [[nodiscard]] int rounds(Job& job) const { return scale->rounds(job, spec.compute_ratio); }
 
-  [[nodiscard]] Case compute_case(std::uint64_t bytes) const {
+  [[nodiscard]] Case compute_case(std::uint64_t bytes, int pieces) const {
     return {.id = {.family = "overlap",
                    .name = "pipeline",
                    .impl = "compute_alone",
                    .bytes = bytes,
-                   .parameters = {{"compute_ratio", fmt::format("{}", spec.compute_ratio)}}},
-            .make = [*this, bytes](Job& job) {
-              return make_pipeline_compute(job, bytes, rounds(job));
+                   .parameters = {{"chunks", std::to_string(pieces)},
+                                  {"compute_ratio", fmt::format("{}", spec.compute_ratio)}}},
+            .make = [*this, bytes, pieces](Job& job) {
+              return make_pipeline_compute(job, bytes, pieces, rounds(job));
             }};
   }
 
-  /// Each stage measured alone on `bytes`, or on enough of them to show its rate.
+  /// Each stage measured alone on `bytes`, or on enough of them to show its rate. Where a stage has
+  /// a stream to itself its chunks queue up, which hides their latency, so several are timed.
   [[nodiscard]] StageTimes stages(Bench& bench, std::uint64_t bytes) const {
-    const std::uint64_t sample_bytes = std::min(round_up(bytes, 4), ceiling_copy_bytes);
+    const std::uint64_t piece_bytes = std::min(round_up(bytes, 16), ceiling_copy_bytes);
+    const std::uint64_t most_pieces =
+        spec.memory == HostMemory::pinned && spec.streams >= 3 ? 16 : 1;
+    const auto pieces = static_cast<int>(std::min(ceiling_copy_bytes / piece_bytes, most_pieces));
+    const std::uint64_t sample_bytes = pieces * piece_bytes;
     const auto copy_us = [&](Direction direction) {
-      return bench.reference(copy_case({direction, spec.memory, sample_bytes})).time_us;
+      return bench.reference(copy_case({direction, spec.memory, sample_bytes, {}, pieces})).time_us;
     };
     StageTimes times{.in_us = copy_us(Direction::to_device),
-                     .compute_us = bench.reference(compute_case(sample_bytes)).time_us,
+                     .compute_us = bench.reference(compute_case(sample_bytes, pieces)).time_us,
                      .out_us = copy_us(Direction::to_host)};
     // A pageable copy occupies the thread that asks for it, so the directions take turns.
     times.both_us =
@@ -125,7 +131,7 @@ struct PipelineCase {
     measurement.notes[note::baseline] = "serial";
     metrics[metric::speedup] = bench.reference(serial.as_case()).time_us / measurement.time_us;
 
-    StageTimes fixed = stages(bench, latency_copy_bytes);
+    StageTimes fixed = stages(bench, 16);
     // A lone thread's rounds follow each other, so its time says little about a launch's cost.
     fixed.compute_us = std::min(fixed.compute_us, fixed.in_us);
     metrics["recommended_chunk_bytes"] =

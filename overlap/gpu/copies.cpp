@@ -12,9 +12,14 @@ namespace {
 struct Route {
   Words source;
   Words target;
+  int pieces = 0;
 
   void copy(cudaStream_t stream) const {
-    copy_bytes(target.data(), source.data(), source.bytes(), stream);
+    const std::size_t count = source.bytes() / sizeof(Word) / pieces;
+    for (int piece = 0; piece < pieces; ++piece) {
+      copy_bytes(target.data() + piece * count, source.data() + piece * count, count * sizeof(Word),
+                 stream);
+    }
   }
 };
 
@@ -26,8 +31,8 @@ class Copy : public Workload {
     const std::size_t count = spec.bytes / sizeof(Word);
     const auto on_host = [&] { return Words::on_host(spec.memory, count, job.stream()); };
     const auto on_device = [&] { return Words::on_device(count, job.stream()); };
-    if (spec.direction != Direction::to_host) in_ = {on_host(), on_device()};
-    if (spec.direction != Direction::to_device) out_ = {on_device(), on_host()};
+    if (spec.direction != Direction::to_host) in_ = {on_host(), on_device(), spec.pieces};
+    if (spec.direction != Direction::to_device) out_ = {on_device(), on_host(), spec.pieces};
   }
 
   void prepare(std::uint64_t round) override {

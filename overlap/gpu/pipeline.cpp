@@ -1,6 +1,6 @@
 #include <algorithm>
 #include <array>
-#include <cstdlib>
+#include <string>
 
 #include "core/arithmetic.hpp"
 #include "overlap/gpu/bus_setup.hpp"
@@ -24,18 +24,37 @@ std::size_t buffer_words(const PipelineSpec& spec) {
   return divide_up(pages_of(spec), spec.chunks) * page_words;
 }
 
-/// Chunks take the streams in turn. A stream's order protects its one buffer, and events make each
-/// stage take the chunks in order, so that an early chunk never shares the bus with a late one.
+struct HostEnds {
+  Words input;
+  Words output;
+};
+
+/// Pinning a gibibyte takes longer than measuring a pipeline, so a job's pipelines share theirs.
+std::shared_ptr<HostEnds> host_ends(Job& job, const PipelineSpec& spec) {
+  const auto make = [&] {
+    const auto words = [&] {
+      return Words::on_host(spec.memory, spec.bytes / sizeof(Word), job.stream());
+    };
+    return std::make_shared<HostEnds>(HostEnds{words(), words()});
+  };
+  if (spec.memory == HostMemory::pageable) return make();
+  return job.kept<std::shared_ptr<HostEnds>>("pipeline " + std::to_string(spec.bytes), [&] {
+    return std::make_shared<std::shared_ptr<HostEnds>>(make());
+  });
+}
+
+/// Chunks take the buffers in turn. A stage waits for the one before it in its buffer, so a copy in
+/// waits for the copy out of the chunk that had the buffer last.
 class Pipeline : public Workload {
  public:
   Pipeline(Job& job, const PipelineSpec& spec, int rounds)
       : job_(&job),
         spec_(spec),
         rounds_(rounds),
-        setup_(job, 2 * spec.bytes, spec.streams * buffer_words(spec) * sizeof(Word)),
-        input_(Words::on_host(spec.memory, spec.bytes / sizeof(Word), job.stream())),
-        output_(Words::on_host(spec.memory, spec.bytes / sizeof(Word), job.stream())),
-        slots_(std::min(spec.streams, spec.chunks)),
+        setup_(job, (spec.memory == HostMemory::pinned ? 2 : 4) * spec.bytes,
+               spec.streams * buffer_words(spec) * sizeof(Word)),
+        host_(host_ends(job, spec)),
+        slots_(spec.streams),
         replay_([this] { enqueue(); }) {
     for (Slot& slot : slots_) slot.buffer = DeviceBuffer<Word>(buffer_words(spec));
     if (spec.as_graph) replay_ = job.processor().capture(replay_);
@@ -43,11 +62,11 @@ class Pipeline : public Workload {
 
   void prepare(std::uint64_t round) override {
     seed_ = scramble(round) + job_->rank();
-    input_.fill(seed_);
-    output_.poison(seed_, rounds_);
+    host_->input.fill(seed_);
+    host_->output.poison(seed_, rounds_);
   }
   void run() override { replay_(); }
-  Verification verify() override { return output_.check(seed_, rounds_); }
+  Verification verify() override { return host_->output.check(seed_, rounds_); }
 
   [[nodiscard]] Cost cost() const override {
     return {.bytes_moved = 2.0 * static_cast<double>(spec_.bytes), .launches = spec_.chunks};
@@ -74,14 +93,14 @@ class Pipeline : public Workload {
   struct Slot {
     Stream stream;
     DeviceBuffer<Word> buffer;
-    std::array<Event, 3> done;
+    Event done;  ///< The last stage that was queued on the buffer.
   };
 
   void enqueue() {
     fork_.record(job_->stream());
     for (const Slot& slot : slots_) fork_.hold(slot.stream.get());
     // A pageable copy out blocks until it is done, so it is asked for as late as the buffers allow.
-    const int lag = static_cast<int>(slots_.size()) - 1;
+    const int lag = spec_.streams - 1;
     for (int chunk = 0; chunk < spec_.chunks + lag; ++chunk) {
       if (chunk < spec_.chunks) {
         enqueue(copy_in, chunk);
@@ -95,25 +114,31 @@ class Pipeline : public Workload {
     }
   }
 
+  /// With three streams or more, each direction has its own, where its copies follow each other
+  /// with no gap. The rest compute in turn, so that one kernel starts while the last one drains.
+  [[nodiscard]] cudaStream_t stream_of(Stage stage, int chunk) const {
+    if (spec_.streams < 3) return slots_[chunk % spec_.streams].stream.get();
+    if (stage == compute) return slots_[2 + chunk % (spec_.streams - 2)].stream.get();
+    return slots_[stage == copy_in ? 0 : 1].stream.get();
+  }
+
   void enqueue(Stage stage, int chunk) {
-    const Slot& slot = slots_[chunk % slots_.size()];
-    const int variant = slots_.size() == 1 ? 0 : variant_;
-    cudaStream_t stream =
-        variant == 2 ? slots_[stage % slots_.size()].stream.get() : slot.stream.get();
+    const Slot& slot = slots_[chunk % spec_.streams];
+    cudaStream_t stream = stream_of(stage, chunk);
     const std::size_t first = first_word(chunk);
     const std::size_t count = first_word(chunk + 1) - first;
     Word* const buffer = slot.buffer.data();
-    if (variant == 1 && chunk > 0) slots_[(chunk - 1) % slots_.size()].done[stage].hold(stream);
-    if (variant == 2 && (stage != copy_in || chunk >= (int)slots_.size()))
-      slot.done[(stage + 2) % 3].hold(stream);
+    const bool changes_stream = spec_.streams >= 3;
+    if (changes_stream && (stage != copy_in || chunk >= spec_.streams)) slot.done.hold(stream);
     trace_.add(stage_names[stage], chunk, stream, [&] {
-      if (stage == copy_in) copy_bytes(buffer, input_.data() + first, count * sizeof(Word), stream);
+      if (stage == copy_in)
+        copy_bytes(buffer, host_->input.data() + first, count * sizeof(Word), stream);
       if (stage == compute) churn_words(buffer, count, rounds_, stream);
       if (stage == copy_out) {
-        copy_bytes(output_.data() + first, buffer, count * sizeof(Word), stream);
+        copy_bytes(host_->output.data() + first, buffer, count * sizeof(Word), stream);
       }
     });
-    if (variant != 0) slot.done[stage].record(stream);
+    if (changes_stream) slot.done.record(stream);
   }
 
   [[nodiscard]] std::size_t first_word(int chunk) const {
@@ -121,13 +146,11 @@ class Pipeline : public Workload {
                                  spec_.bytes / sizeof(Word));
   }
 
-  int variant_ = std::getenv("TRY") ? std::atoi(std::getenv("TRY")) : 1;
   Job* job_;
   PipelineSpec spec_;
   int rounds_;
   BusSetup setup_;
-  Words input_;
-  Words output_;
+  std::shared_ptr<HostEnds> host_;
   std::vector<Slot> slots_;
   Event fork_;
   StageTrace trace_;
@@ -137,21 +160,28 @@ class Pipeline : public Workload {
 
 class ComputeAlone : public Workload {
  public:
-  ComputeAlone(Job& job, std::uint64_t bytes, int rounds)
-      : job_(&job), rounds_(rounds), words_(Words::on_device(bytes / sizeof(Word), job.stream())) {}
+  ComputeAlone(Job& job, std::uint64_t bytes, int pieces, int rounds)
+      : job_(&job),
+        pieces_(pieces),
+        rounds_(rounds),
+        words_(Words::on_device(bytes / sizeof(Word), job.stream())) {}
 
   void prepare(std::uint64_t round) override {
     seed_ = scramble(round) + job_->rank();
     words_.fill(seed_);
   }
   void run() override {
-    churn_words(words_.data(), words_.bytes() / sizeof(Word), rounds_, job_->stream());
+    const std::size_t count = words_.bytes() / sizeof(Word) / pieces_;
+    for (int piece = 0; piece < pieces_; ++piece) {
+      churn_words(words_.data() + piece * count, count, rounds_, job_->stream());
+    }
   }
   Verification verify() override { return words_.check(seed_, rounds_); }
-  [[nodiscard]] Cost cost() const override { return {.launches = 1}; }
+  [[nodiscard]] Cost cost() const override { return {.launches = pieces_}; }
 
  private:
   Job* job_;
+  int pieces_;
   int rounds_;
   Words words_;
   std::uint64_t seed_ = 0;
@@ -163,8 +193,9 @@ std::unique_ptr<Workload> make_pipeline(Job& job, const PipelineSpec& spec, int 
   return std::make_unique<Pipeline>(job, spec, rounds);
 }
 
-std::unique_ptr<Workload> make_pipeline_compute(Job& job, std::uint64_t bytes, int rounds) {
-  return std::make_unique<ComputeAlone>(job, bytes, rounds);
+std::unique_ptr<Workload> make_pipeline_compute(Job& job, std::uint64_t bytes, int pieces,
+                                                int rounds) {
+  return std::make_unique<ComputeAlone>(job, bytes, pieces, rounds);
 }
 
 }  // namespace ringside::overlap

@@ -169,7 +169,7 @@ inline constexpr int column_threads = 256;
 /// The grid covers `band` elements, a whole number of rows, and moves down the matrix by that
 /// much. A thread thus keeps its columns, and their sums stay in registers.
 template <int width, typename Rule, typename... Operands>
-__global__ void __launch_bounds__(column_threads)
+__global__ void __launch_bounds__(column_threads, 4)
     map_bands(std::size_t count, std::size_t band, float* band_sums, Rule formula,
               Operands... operands) {
   // Four accesses in flight, over all that is read.
