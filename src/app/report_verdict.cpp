@@ -121,7 +121,10 @@ class Judge {
   void add_check(const std::string& name, std::span<const Run> runs) {
     Judgement judgement = judge_runs(runs, expectation_);
     for (Finding& finding : judgement.findings) {
-      if (names_files_ && finding.hosts.empty()) finding.message += fmt::format(" ({})", name);
+      const bool is_general = lacks_expectation(finding) || finding.code == "single_rank" ||
+                              finding.code == "shared_gpu";
+      if (names_files_ && finding.hosts.empty() && !is_general)
+        finding.message += fmt::format(" ({})", name);
     }
     const bool is_held = judgement.verdict != Verdict::unknown &&
                          std::ranges::none_of(judgement.findings, lacks_expectation);

@@ -76,8 +76,8 @@ TEST_F(ReportCommand, ChromiumDrawsEveryChartWideAndNarrow) {
     const nlohmann::json seen = browse(width);
     if (seen.is_null()) GTEST_SKIP() << "Chromium is not installed";
     expect_sound_page(seen);
-    EXPECT_EQ(seen["sections"], nlohmann::json({"suspects", "collectives", "differences", "peers",
-                                                "scaling", "links", "ranks", "overlap", "fusion",
+    EXPECT_EQ(seen["sections"], nlohmann::json({"suspects", "links", "collectives", "differences",
+                                                "peers", "scaling", "ranks", "overlap", "fusion",
                                                 "roofline", "soak", "setup", "measurements"}));
     EXPECT_GE(seen["charts"], 18);
     EXPECT_THAT(seen["hover"].get<std::string>(), ContainsRegex("[0-9] µs, [0-9.e-]+ GB/s"));

@@ -232,9 +232,9 @@ Html timeline_chart(const std::string& axis_title, const std::vector<Interval>& 
       continue;
     const double start = ruler.position(interval.start);
     const int lane = lane_of(interval);
-    svg.rectangle({start, plot.top + lane_height * lane + 4,
-                   std::max(ruler.position(interval.end) - start, 1.0), lane_height - 8},
-                  "fill parted " + colour_class(lane), interval.hover);
+    const double width = std::max(ruler.position(interval.end) - start, 1.0);
+    svg.rectangle({start, plot.top + lane_height * lane + 4, width, lane_height - 8},
+                  (width > 4 ? "fill parted " : "fill ") + colour_class(lane), interval.hover);
   }
   return svg.finish("chart", "Stages against " + axis_title);
 }

@@ -9,6 +9,7 @@
 #include "results/model/fit.hpp"
 #include "results/report/draw/svg.hpp"
 #include "results/report/page/sections.hpp"
+#include "results/show/wording.hpp"
 
 namespace ringside::report {
 namespace {
@@ -37,7 +38,7 @@ std::string curve_name(const Curve& curve, const Group& group) {
   }
   if (id.in_place) name += " in place";
   if (curve.sweep.ranks && differs([](const Curve& one) { return one.sweep.ranks; })) {
-    name += fmt::format(", {} ranks", *curve.sweep.ranks);
+    name += ", " + counted(*curve.sweep.ranks, "rank");
   }
   name = shortened(name, 100);
   return differs([](const Curve& one) { return one.source; }) ? curve.source->qualify(name) : name;

@@ -36,6 +36,7 @@ Sources sources_of(const Content& content) {
 Curves curves_of(const Sources& sources) {
   Curves curves;
   for (const Source& source : sources) {
+    if (source.run->command == "soak") continue;
     for (Sweep& sweep : sweeps_of(*source.run)) curves.push_back({&source, std::move(sweep)});
   }
   // Where not all fit in a chart, these are the first to go.
@@ -95,15 +96,19 @@ std::string render_page(const Content& content) {
   const Curves curves = curves_of(sources);
   const bool has_nccl = std::ranges::any_of(
       curves, [](const Curve& curve) { return curve.sweep.id.impl.starts_with("nccl"); });
+  const bool is_diagnosis = std::ranges::any_of(
+      sources, [](const Source& source) { return source.run->command == "diagnose"; });
+  const Html link_maps = links_section(sources);
   const std::vector<Section> sections{
       {"suspects", "Suspects", suspects_section(content)},
       {"trends", "Trends", trends_section(content.trends)},
 
+      {"links", "Links", is_diagnosis ? link_maps : Html()},
       {"collectives", "Bandwidth and latency", collectives_section(curves)},
       {"differences", "Differences", differences_section(content)},
       {"peers", has_nccl ? "Ring against NCCL" : "Ring against MPI", peers_section(curves)},
       {"scaling", "Scaling with ranks", scaling_section(curves)},
-      {"links", "Links", links_section(sources)},
+      {"links", "Links", is_diagnosis ? Html() : link_maps},
       {"ranks", "Each rank", ranks_section(sources)},
       {"overlap", "Overlap", overlap_section(sources)},
       {"fusion", "Fused against unfused", fusion_section(sources)},

@@ -3,10 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cmath>
 #include <map>
 
-#include "core/units.hpp"
+#include "results/report/draw/svg.hpp"
 #include "results/report/page/sections.hpp"
 
 namespace ringside::report {
@@ -18,41 +17,37 @@ std::string hover_of(const RooflinePoint& point) {
                      exact(point.TFLOPS), exact(point.GBps), percent_or_dash(point.share_of_roof));
 }
 
-/// The memory's slope, up to the highest ridge, and a level line from each ridge.
+/// A level line from each ridge, highest first, and the memory's slope up to the highest.
 void add_roofs(const Roofline& roofline, double least, double most, std::vector<Series>& all) {
   if (!roofline.memory_GBps) return;
+  std::vector<ComputeCeiling> ceilings = roofline.compute;
+  std::ranges::sort(ceilings, std::greater{}, &ComputeCeiling::TFLOPS);
+  ceilings.resize(std::min<std::size_t>(ceilings.size(), colour_count));
   const double slope = *roofline.memory_GBps / 1e3;
-  double top = roofline.compute.empty() ? most : least;
-  for (const ComputeCeiling& ceiling : roofline.compute) {
-    // bf16 and fp16 lie on one line.
-    const auto is_near = [&](const Series& other) {
-      return other.colour == grey &&
-             std::abs(std::log(other.points.back().y / ceiling.TFLOPS)) < 0.5;
-    };
-    const std::string label = std::ranges::any_of(all, is_near) ? "" : ceiling.dtype;
-    const double ridge = ceiling.ridge_flops_per_byte.value_or(least);
-    const std::string hover = fmt::format("{}: {} TFLOP/s, with its ridge at {} FLOPs a byte",
-                                          ceiling.dtype, exact(ceiling.TFLOPS), exact(ridge));
-    all.push_back({"",
-                   grey,
-                   Stroke::line,
-                   {{ridge, ceiling.TFLOPS, hover},
-                    {std::max(most, 2 * ridge), ceiling.TFLOPS, hover, label}}});
-    top = std::max(top, ridge);
-    least = std::min(least, ridge);
+  int colour = 3;  // The kernels have the first three.
+  for (const ComputeCeiling& ceiling : ceilings) {
+    const double ridge = ceiling.TFLOPS / slope;
+    const std::string name = shortened(ceiling.dtype, 20) + " roof";
+    const std::string hover = fmt::format("{}: {} TFLOP/s, with its ridge at {} FLOPs a byte", name,
+                                          exact(ceiling.TFLOPS), exact(ridge));
+    all.push_back(
+        {name,
+         colour++,
+         Stroke::line,
+         {{ridge, ceiling.TFLOPS, hover}, {std::max(most, 2 * ridge), ceiling.TFLOPS, hover}}});
+    least = std::min(least, ridge / 4);
   }
+  const double top = ceilings.empty() ? most : ceilings.front().TFLOPS / slope;
   const std::string hover = fmt::format("Memory: {} GB/s", exact(*roofline.memory_GBps));
-  all.push_back({"measured ceilings",
-                 grey,
-                 Stroke::line,
-                 {{least, least * slope, hover}, {top, top * slope}}});
+  all.push_back(
+      {"memory roof", grey, Stroke::line, {{least, least * slope, hover}, {top, top * slope}}});
 }
 
 Html roofline_figure(const Source& source, const Roofline& roofline) {
   std::vector<Series> all{{"bound by memory", 0, Stroke::marks},
                           {"by compute", 1, Stroke::marks},
                           {"by launches", 2, Stroke::marks},
-                          {"ceiling not measured", 3, Stroke::marks}};
+                          {"roof not measured", grey, Stroke::marks}};
   std::vector<double> intensities;
   for (const RooflinePoint& point : roofline.points) {
     if (!can_place(Scale::decades, point.flops_per_byte.value_or(0))) continue;
@@ -62,7 +57,7 @@ Html roofline_figure(const Source& source, const Roofline& roofline) {
   }
   if (intensities.empty()) return {};
   const auto [least, most] = std::ranges::minmax(intensities);
-  add_roofs(roofline, least / 1.5, most * 12, all);  // With room for their names.
+  add_roofs(roofline, least / 1.5, most * 2, all);
   return figure(source.qualify("Kernels under their ceilings"),
                 xy_chart({"Arithmetic intensity (FLOPs a byte)", Scale::decades},
                          {"TFLOP/s", Scale::decades}, std::move(all)),
@@ -112,9 +107,12 @@ Html roofline_section(const Sources& sources) {
                ">Speed over", ">Predicted"},
               600);
   for (const Source& source : sources) {
+    // These two measure nothing but the ceilings.
+    if (source.run->command == "soak" || source.run->command == "diagnose") continue;
     const Roofline roofline = roofline_of(*source.run);
     if (roofline.points.empty() || found++ >= most_runs) continue;
-    figures += roofline_figure(source, roofline) + ceilings_figure(source, roofline);
+    const Html chart = roofline_figure(source, roofline);
+    if (!chart.empty()) figures += chart + ceilings_figure(source, roofline);
     add_kernel_rows(source, roofline, table);
   }
   return cards(figures) + left_out_note(most_runs, found, "runs with kernels") +

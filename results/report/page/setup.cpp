@@ -54,7 +54,8 @@ Html setup_differences_table(const std::vector<Side>& sides) {
     }
     table.add_row(cells);
   }
-  return table.rows() == 0 ? element("p", "The recorded set-up is the same.") : table.render();
+  return table.rows() == 0 ? element("p", "The recorded set-up is the same.")
+                           : table.folded_if_long("differences in the set-up");
 }
 
 Html changes_between(const Side& old_side, const Side& new_side) {

@@ -89,7 +89,9 @@ Html overlap_section(const Sources& sources) {
       }
     }
   }
-  return aside(figures.empty() ? "" : "The stages of one traced iteration on rank 0.") +
+  return aside(figures.empty()
+                   ? ""
+                   : "The stages of one traced iteration on rank 0. Tracing slows it.") +
          cards(figures) + steps.folded_if_long("pipelines and steps") +
          copies.folded_if_long("copies between host and GPU");
 }
