@@ -1,5 +1,6 @@
 // FlashAttention's forward pass on Hopper. One warp asks the copy engine for keys and values. Two
-// warpgroups take 64 queries each, and one's products run during the other's softmax.
+// warpgroups take 64 queries each. The softmax takes half as long as the two products, so each
+// warpgroup works on one tile's softmax while the tensor cores add up the last tile's values.
 
 #include "kernels/probes/gpu/attention/query_block.cuh"
 #include "kernels/probes/gpu/parts/launch.hpp"
@@ -13,7 +14,7 @@ constexpr int stages = 4;  // Keys take the even turns, and values the odd ones.
 
 using Block = QueryBlock<tile_rows>;
 
-constexpr int threads = (Block::warps + 1) * warp_size;
+constexpr int threads = (Block::warps + warpgroup_warps) * warp_size;
 
 struct Maps {
   CUtensorMap queries;
@@ -49,44 +50,83 @@ struct Shared {
     shared.ring[turn % stages].start_load(turn % 2 == 0 ? maps.keys : maps.values, block.kv_head,
                                           block.key_of(turn / 2), arrival);
   }
+  shared.queries_arrival.wait_or_fail(0);
+  shared.handover.finish_filling(2 * block.tiles);
 }
 
-/// Waits for the turn's tile, has `start` queue the products that read it, and gives it back.
-template <typename Start>
-__device__ void multiply(Sums (&sums)[16], unsigned turn, Shared& shared, Start start) {
-  shared.handover.wait_until_full(turn);
-  begin_products(sums);
-  start(shared.ring[turn % stages]);
-  end_products();
-  wait_for_products<0>();
-  pin(sums);
-  shared.handover.release(turn);
-}
-
-[[maybe_unused]] __device__ void consume(const Block& block, const AttentionTensors& tensors,
-                                         Shared& shared) {
-  const int first_row = uniform_warp() / warpgroup_warps * warpgroup_rows;
-  RunningAttention running(tensors.scale);
-  shared.queries_arrival.wait(0);
-  for (int tile = 0; tile < block.tiles; ++tile) {
-    Sums scores[tile_rows / 8];
-    multiply(scores, 2 * tile, shared, [&](const Tile& keys) {
-#pragma unroll
-      for (int i = 0; i < head_size; i += 16) {
-        start_product(scores, shared.queries.at(first_row, i), keys.at(0, i), i > 0);
-      }
-    });
-    block.mask_tile(scores, tile, tensors.shape);
-    Operand weights[tile_rows / 16];
-    running.weigh(scores, weights);
-    multiply(running.output, 2 * tile + 1, shared, [&](const Tile& values) {
-#pragma unroll
-      for (int i = 0; i < tile_rows; i += 16) {
-        start_product(running.output, weights[i / 16], values.at(i, 0));
-      }
-    });
+/// The two warpgroups queue their products in turns, so that one's run during the other's softmax.
+class Turns {
+ public:
+  __device__ explicit Turns(int warpgroup) : own_(1 + warpgroup), other_(2 - warpgroup) {
+    if (warpgroup == 1) pass();
   }
-  block.store(running, tensors);
+  __device__ void take() const { asm volatile("bar.sync %0, %1;" ::"r"(own_), "n"(both)); }
+  __device__ void pass() const { asm volatile("bar.arrive %0, %1;" ::"r"(other_), "n"(both)); }
+
+ private:
+  static constexpr int both = Block::warps * warp_size;
+  int own_;  ///< Named barriers. Number 0 is that of __syncthreads.
+  int other_;
+};
+
+[[maybe_unused]] __device__ void attend(const Block& block, const AttentionShape& shape,
+                                        Shared& shared, RunningAttention& running) {
+  const int warpgroup = uniform_warp() / warpgroup_warps;
+  Sums scores[tile_rows / 8];
+  Operand weights[tile_rows / 16];
+
+  const auto start_scores = [&](unsigned tile) {
+    shared.handover.wait_until_full(2 * tile);
+    const Tile& keys = shared.ring[2 * tile % stages];
+    begin_products(scores);
+#pragma unroll
+    for (int i = 0; i < head_size; i += 16) {
+      start_product(scores, shared.queries.at(warpgroup * warpgroup_rows, i), keys.at(0, i), i > 0);
+    }
+    end_products();
+  };
+  const auto use_scores = [&](unsigned tile) {
+    pin(scores);
+    shared.handover.release(2 * tile);
+    block.mask_tile(scores, tile, shape);
+    running.exponentiate(scores);
+  };
+  const auto start_values = [&](unsigned tile) {
+    shared.handover.wait_until_full(2 * tile + 1);
+    const Tile& values = shared.ring[(2 * tile + 1) % stages];
+    begin_products(running.output);
+#pragma unroll
+    for (int i = 0; i < tile_rows; i += 16) {
+      start_product(running.output, weights[i / 16], values.at(i, 0));
+    }
+    end_products();
+  };
+  const auto finish_values = [&](unsigned tile) {
+    wait_for_products<0>();
+    pin(running.output);
+    shared.handover.release(2 * tile + 1);
+  };
+
+  const Turns turns(warpgroup);
+  shared.queries_arrival.wait(0);
+  start_scores(0);
+  wait_for_products<0>();
+  use_scores(0);
+  running.weigh(scores, weights);
+  for (int tile = 1; tile < block.tiles; ++tile) {
+    turns.take();
+    start_scores(tile);
+    start_values(tile - 1);
+    turns.pass();
+    wait_for_products<1>();
+    use_scores(tile);
+    pin(scores);
+    finish_values(tile - 1);
+    running.weigh(scores, weights);
+  }
+  if (warpgroup == 0) turns.take();  // The last one that was passed.
+  start_values(block.tiles - 1);
+  finish_values(block.tiles - 1);
 }
 
 __global__ void __launch_bounds__(threads, 1)
@@ -99,10 +139,15 @@ __global__ void __launch_bounds__(threads, 1)
     }
     __syncthreads();
     const Block block(tensors.shape);
+    // Scores, weights and outputs are all live at once, so the producers give up their registers.
     if (uniform_warp() < Block::warps) {
-      consume(block, tensors, shared);
-    } else if (lane() == 0) {
-      produce(block, maps, shared);
+      asm volatile("setmaxnreg.inc.sync.aligned.u32 240;");
+      RunningAttention running(tensors.scale);
+      if (block.tiles > 0) attend(block, tensors.shape, shared, running);
+      block.store(running, tensors);
+    } else {
+      asm volatile("setmaxnreg.dec.sync.aligned.u32 24;");
+      if (threadIdx.x == Block::warps * warp_size) produce(block, maps, shared);
     }
   }
 }

@@ -18,32 +18,48 @@ class RunningAttention {
 
   __device__ explicit RunningAttention(float scale) : to_exponent_(scale * log2_e) {}
 
-  /// Turns a tile's scores into weights. The caller must add weights times values to `output`.
+  /// Turns a tile's scores into their exponentials. It leaves `output` alone, so the last tile's
+  /// values may still be going into it.
   template <int fragments>
-  __device__ void weigh(const Sums (&scores)[fragments], Operand (&weights)[fragments / 2]) {
+  __device__ void exponentiate(Sums (&scores)[fragments]) {
 #pragma unroll
     for (int half = 0; half < 2; ++half) {
       float peak = peak_[half];
 #pragma unroll
-      for (const Sums& s : scores) peak = fmaxf(peak, fmaxf(s[2 * half], s[2 * half + 1]));
+      for (int i = 0; i < fragments; ++i) {
+        peak = fmaxf(peak, fmaxf(scores[i][2 * half], scores[i][2 * half + 1]));
+      }
       peak = warp_reduce<4>(peak, Larger{});
       const float shift = shift_for(peak) * to_exponent_;
-      const float shrink = fast_exp2((peak_[half] - shift_for(peak)) * to_exponent_);
+      shrink_[half] = fast_exp2((peak_[half] - shift_for(peak)) * to_exponent_);
       peak_[half] = peak;
 
-      float sum = sum_[half] * shrink;
+      sum_[half] *= shrink_[half];
 #pragma unroll
       for (int i = 0; i < fragments; ++i) {
-        const float first = fast_exp2(scores[i][2 * half] * to_exponent_ - shift);
-        const float second = fast_exp2(scores[i][2 * half + 1] * to_exponent_ - shift);
-        sum += first + second;
-        weights[i / 2].pairs[i % 2 * 2 + half] = pack(first, second);
+        Sums& s = scores[i];
+        s[2 * half] = fast_exp2(s[2 * half] * to_exponent_ - shift);
+        s[2 * half + 1] = fast_exp2(s[2 * half + 1] * to_exponent_ - shift);
+        sum_[half] += s[2 * half] + s[2 * half + 1];
       }
-      sum_[half] = sum;
+    }
+  }
+
+  /// Shrinks `output` to the new peak, and rounds the exponentials to weights. The caller must then
+  /// add weights times values to `output`.
+  template <int fragments>
+  __device__ void weigh(const Sums (&exponentials)[fragments], Operand (&weights)[fragments / 2]) {
+#pragma unroll
+    for (int half = 0; half < 2; ++half) {
+#pragma unroll
+      for (int i = 0; i < fragments; ++i) {
+        weights[i / 2].pairs[i % 2 * 2 + half] =
+            pack(exponentials[i][2 * half], exponentials[i][2 * half + 1]);
+      }
 #pragma unroll
       for (Sums& o : output) {
-        o[2 * half] *= shrink;
-        o[2 * half + 1] *= shrink;
+        o[2 * half] *= shrink_[half];
+        o[2 * half + 1] *= shrink_[half];
       }
     }
   }
@@ -74,6 +90,7 @@ class RunningAttention {
   float to_exponent_;
   float peak_[2] = {masked_logit, masked_logit};
   float sum_[2] = {};  ///< This lane's share.
+  float shrink_[2] = {};
 };
 
 /// Masks the scores of keys that the lane's `upper` and `lower` rows cannot see.

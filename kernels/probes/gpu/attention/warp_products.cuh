@@ -44,9 +44,10 @@ class WarpQueries {
 
 /// Folds a tile into `running`, given its scores, with the values' columns from `first_column` on.
 template <int keys, int columns>
-__device__ void add_values(RunningAttention& running, const Sums (&scores)[keys / 8],
+__device__ void add_values(RunningAttention& running, Sums (&scores)[keys / 8],
                            const SharedTile<keys, columns>& tile, int first_column = 0) {
   Operand weights[keys / 16];
+  running.exponentiate(scores);
   running.weigh(scores, weights);
 #pragma unroll
   for (int i = 0; i < keys / 16; ++i) {

@@ -41,6 +41,7 @@ struct Shared {
       start_load(stage.b, b, 0, corner.column, first, arrival);
     }
   }
+  shared.handover.finish_filling(turn);
 }
 
 [[maybe_unused]] __device__ void consume(const Product& product, Shared& shared) {

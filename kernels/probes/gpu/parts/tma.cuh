@@ -42,9 +42,13 @@ class Barrier {
                  "r"(bytes)
                  : "memory");
   }
-  /// Waits for the end of `phase`, counted from 0; phase -1 has always ended. On a card whose
-  /// copies never arrive, it fails the kernel rather than hang.
+  /// Waits for the end of `phase`, counted from 0; phase -1 has always ended.
   __device__ void wait(int phase) {
+    while (!has_ended(phase)) {
+    }
+  }
+  /// The same, but on a card whose copies never arrive it fails the kernel rather than hang.
+  __device__ void wait_or_fail(int phase) {
     constexpr std::uint64_t patience_ns = 10'000'000'000;
     if (has_ended(phase)) return;
     const std::uint64_t start_ns = device_clock_ns();
@@ -80,7 +84,8 @@ __device__ void start_load(Panel<rows>& target, const CUtensorMap& source, int m
 }
 
 /// Hands stages from one producing thread to the consuming warps and back. Both sides count their
-/// turns from 0, and turn t uses stage t % stages.
+/// turns from 0, and turn t uses stage t % stages. The producer keeps the deadline for both, which
+/// keeps the consumers' loop short.
 template <int stages>
 class Handover {
  public:
@@ -90,16 +95,22 @@ class Handover {
   }
   /// Waits until the turn's stage is free. Gives the barrier on which `bytes` must then arrive.
   __device__ Barrier& begin_filling(unsigned turn, int bytes) {
-    empty_[turn % stages].wait(static_cast<int>(turn / stages) - 1);
+    wait_until_free(turn);
     full_[turn % stages].arrive_and_expect(bytes);
     return full_[turn % stages];
   }
+  /// The producer's last call, after that many `turns`.
+  __device__ void finish_filling(unsigned turns) { wait_until_free(turns + stages - 1); }
   __device__ void wait_until_full(unsigned turn) { full_[turn % stages].wait(turn / stages); }
   __device__ void release(unsigned turn) {
     if (lane() == 0) empty_[turn % stages].arrive();
   }
 
  private:
+  __device__ void wait_until_free(unsigned turn) {
+    empty_[turn % stages].wait_or_fail(static_cast<int>(turn / stages) - 1);
+  }
+
   Barrier full_[stages];
   Barrier empty_[stages];
 };

@@ -32,7 +32,7 @@ __device__ std::uint64_t descriptor(const Panel<rows>& panel, int row, int colum
 template <int fragments>
 __device__ void pin(Sums (&sums)[fragments]) {
 #pragma unroll
-  for (Sums& s : sums) asm volatile("" : "+f"(s[0]), "+f"(s[1]), "+f"(s[2]), "+f"(s[3])::"memory");
+  for (int i = 0; i < 4 * fragments; ++i) asm volatile("" : "+f"(sums[i / 4][i % 4])::"memory");
 }
 
 /// Products come in batches, between these two calls.
