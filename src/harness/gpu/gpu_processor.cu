@@ -2,6 +2,7 @@
 #include <vector_types.h>
 
 #include <atomic>
+#include <cstdlib>
 
 #include "core/arithmetic.hpp"
 #include "cuda/gpu/grid.cuh"
@@ -78,7 +79,9 @@ class GpuProcessor : public Processor {
     // A profiler or sanitizer returns from a launch only when the kernel has ended.
     constexpr std::uint64_t trial_ns = 200'000'000;
     const Hold hold(*this, trial_ns);
-    can_hold_ = !ringside::is_idle(stream_.get());
+    // Nsight Compute does so only for the kernels that it was asked for, which this trial misses.
+    const bool under_ncu = std::getenv("NV_COMPUTE_PROFILER_PERFWORKS_DIR") != nullptr;
+    can_hold_ = !under_ncu && !ringside::is_idle(stream_.get());
   }
 
   void make_current() override { check(cudaSetDevice(device_), "choose a GPU"); }
