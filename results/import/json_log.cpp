@@ -16,20 +16,21 @@ namespace {
 
 using nlohmann::json;
 
-/// Tools that reformat JSON may sort its keys, or drop the environment.
+/// `text` starts at a brace. Tools that reformat JSON may reorder its keys, or drop some.
 bool starts_report(std::string_view text) {
-  const std::string_view first = trim(text.substr(1, 128));
-  if (first.starts_with("\"version\"")) {
-    const std::string_view start = text.substr(0, 256);
-    return contains(start, "\"start_time\"") || contains(start, "\"args\"") ||
-           contains(start, "\"nccl_version\"") || contains(start, "\"config\"");
-  }
-  if (first.starts_with("\"args\"")) {
-    return contains(text.substr(0, 1024), "_perf") ||
-           contains(text.substr(0, 1024), "\"average_bus_bandwidth\"");
-  }
-  if (first.starts_with("\"start_time\"")) return contains(text.substr(0, 256), "\"args\"");
-  return first.starts_with("\"nccl_version\"") || first.starts_with("\"average_bus_bandwidth\"");
+  constexpr std::array top_keys{
+      "version", "start_time", "args",     "env",           "nccl_version",         "config",
+      "results", "errors",     "end_time", "out_of_bounds", "average_bus_bandwidth"};
+  const std::string_view start = trim(text.substr(1, 1024));
+  if (!start.starts_with('"')) return false;
+  const std::string_view key = start.substr(1, start.find('"', 1) - 1);
+  if (std::find(top_keys.begin(), top_keys.end(), key) == top_keys.end()) return false;
+  constexpr std::array signs{"_perf\"", "\"nccl_version\"", "\"nthreads\"", "\"bus_bw\"",
+                             "\"average_bus_bandwidth\""};
+  return std::any_of(signs.begin(), signs.end(),
+                     [&](auto sign) { return contains(start, sign); }) ||
+         (contains(start, "\"start_time\"") && contains(start, "\"args\"") &&
+          contains(start, "\"env\""));
 }
 
 /// Hands a LogText to the parser. An environment may hold bytes that are not UTF-8.
@@ -65,7 +66,9 @@ class Report final : public nlohmann::json_sax<json> {
   bool boolean(bool flag) override { return value(flag ? "true" : "false"); }
   bool number_integer(std::int64_t number) override { return value(std::to_string(number)); }
   bool number_unsigned(std::uint64_t number) override { return value(std::to_string(number)); }
-  bool number_float(double /*number*/, const std::string& text) override { return value(text); }
+  bool number_float(double /*number*/, const std::string& text) override {
+    return value(std::string_view(text).substr(0, text.size() - (text.ends_with(".0") ? 2 : 0)));
+  }
   bool string(std::string& text) override { return value(text); }
   bool binary(json::binary_t& /*bytes*/) override { return true; }
   bool key(std::string& name) override {

@@ -135,7 +135,7 @@ TEST(SavedLogs, ReadLikeCleanOnes) {
   EXPECT_GT(logs, 0);
 }
 
-TEST(SavedLogs, JsonReadsTheSameIndentedAndSorted) {
+TEST(SavedLogs, JsonReadsTheSameAfterOtherTools) {
   const std::string report = test::read_file(test::source_path("tests/data/logs/report.json"));
   Json sorted;
   for (const char* key : {"args", "average_bus_bandwidth", "config", "env", "errors",
@@ -144,6 +144,11 @@ TEST(SavedLogs, JsonReadsTheSameIndentedAndSorted) {
   }
   EXPECT_EQ(essence_of(Json::parse(report).dump(2)), essence_of(report));
   EXPECT_EQ(essence_of(sorted.dump(4)), essence_of(report));
+  Json reversed;
+  for (auto item = sorted.rbegin(); item != sorted.rend(); ++item) reversed[item.key()] = *item;
+  reversed["results"][0]["size"] = 1024.0;
+  reversed["out_of_bounds"]["count"] = 0.0;
+  EXPECT_EQ(essence_of(reversed.dump(2)), essence_of(report));
 }
 
 class RealLogs : public testing::Test {
