@@ -87,7 +87,7 @@ check_each_node() {
 # Makes a step's file one of those that count.
 keep() {
   local file=$out/${2:-$1}-$SLURM_JOB_ID.h5
-  mv "$logs/$1.h5" "$file" && results+=("$file")
+  mv "$logs/$1.h5" "$file" && results+=("$file") && say "results are in $file"
 }
 
 # Runs the command on pairs of nodes, all at once. Sets `working` to the nodes of the pairs that
@@ -134,7 +134,7 @@ run_stage() {
     name=$1-attempt$attempt before=${#nodes[@]}
     echo "== $1 on $(host_list "${nodes[@]}")"
     attend step "$name" "$step_limit_s" "${nodes[*]}" "$@"
-    cat "$logs/$name.log"
+    sed '/^ringside: results are in /d' "$logs/$name.log" # They are about to be moved.
     ran_to_its_end "$name" && break
     is_interrupted && keep "$name" "$1" 2>/dev/null
     [[ $(ending_of "$name") == refused ]] && give_up "$(complaint_of "$name")" 2

@@ -102,6 +102,19 @@ TEST_F(Slurm, ValidateFindsANodeThatHangsOnlyBesideOthers) {
   EXPECT_THAT(job.out, HasSubstr("passed: node[1-2,4]\n"));
 }
 
+TEST_F(Slurm, ValidateDropsItsOwnNodeWhenThatGoesSilentInAStep) {
+  write_wrapper(R"(if [[ $(hostname) == node1 && $2 == run ]]; then
+        { until [[ -e ${*: -1} ]]; do sleep 0.1; done; kill -STOP $$; } &
+      fi)");
+  const Outcome job =
+      in_cluster({"--nodes", "3"},
+                 "RINGSIDE_PREFIX=./wrap RINGSIDE_TIMEOUT=4 submit -N3 slurm/validate.sbatch");
+  EXPECT_EQ(job.status, 1) << job;
+  EXPECT_EQ(left("exclude.txt"), "node1\n") << job;
+  EXPECT_THAT(job.out, HasSubstr("it went silent during run"));
+  EXPECT_THAT(job.out, HasSubstr("passed: node[2-3]\n"));
+}
+
 TEST_F(Slurm, ValidateFailsAClusterThatIsSlowerThanTheRateGiven) {
   const Outcome job =
       in_cluster({"--nodes", "2"}, "RINGSIDE_LINK_GBPS=0.1 submit -N2 slurm/validate.sbatch");
