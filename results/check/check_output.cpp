@@ -28,6 +28,7 @@ std::string presets_table() {
     std::string text = fmt::format("{}: {}\n", preset.name, preset.description);
     for (const Reference& reference : preset.references) {
       std::vector<std::string> figures;
+      figures.reserve(reference.busbw_GBps_by_bytes.size());
       for (const auto& [bytes, GBps] : reference.busbw_GBps_by_bytes) {
         figures.push_back(fmt::format("{} at {}", format_figure(GBps), format_bytes(bytes)));
       }

@@ -15,10 +15,27 @@
 namespace ringside {
 namespace {
 
+bool has_entry(const TextByName& entries, const char* key, std::string_view value) {
+  const auto found = entries.find(key);
+  return found != entries.end() && found->second == value;
+}
+
+/// Tensor cores run at whatever clock the power limit allows, and a CPU paces launches and staged
+/// copies. docs/compare.md has the measurements.
+double gpu_drift(const Measurement& row) {
+  const CaseId& id = row.id;
+  const bool is_cpu_paced = (id.name == "launch" && id.impl == "stream") || id.impl == "pageable" ||
+                            id.impl == "mpi" || has_entry(id.parameters, "launch", "calls");
+  const bool is_power_bound =
+      id.name == "ddp_step" || has_entry(row.notes, "compute_unit", "tensor_cores");
+  constexpr double launch_jitter_us = 0.25;
+  if (is_cpu_paced) return 0.07;
+  return std::hypot(is_power_bound ? 0.04 : 0.01, launch_jitter_us / row.time_us);
+}
+
 /// How far a case moves between launches on an unchanged machine, which no sample shows.
 double usual_drift(const Run& run, bool on_several_hosts, const Measurement& row) {
-  constexpr double launch_jitter_us = 0.25;
-  if (run.backend != "host") return std::hypot(0.01, launch_jitter_us / row.time_us);
+  if (run.backend != "host") return gpu_drift(row);
   // A CPU's pace depends on where the scheduler puts each rank and page. Only a long transfer
   // between hosts is paced by the network alone.
   const double cpu_share =

@@ -32,7 +32,10 @@ double student_tail(double t, int degrees) {
 
 double trigamma(double x) {
   double sum = 0;
-  for (; x < 6; ++x) sum += 1 / (x * x);
+  while (x < 6) {
+    sum += 1 / (x * x);
+    x += 1;
+  }
   return sum + 1 / x + 1 / (2 * x * x) + 1 / (6 * x * x * x);
 }
 
@@ -40,7 +43,10 @@ double trigamma(double x) {
 double log_variance_bias(int degrees) {
   double x = degrees / 2.0;
   double digamma = -std::log(x);
-  for (; x < 6; ++x) digamma -= 1 / x;
+  while (x < 6) {
+    digamma -= 1 / x;
+    x += 1;
+  }
   return digamma + std::log(x) - 1 / (2 * x) - 1 / (12 * x * x);
 }
 

@@ -83,7 +83,7 @@ Json roofline_entry(const Roofline& roofline, std::size_t number) {
     Json& entry = points.emplace_back(case_json(point.id));
     entry["flops_per_byte"] = or_null(point.flops_per_byte);
     entry["GBps"] = point.GBps;
-    entry["TFLOPS"] = point.TFLOPS;
+    entry["TFLOPS"] = point.TFLOPS > 0 ? Json(point.TFLOPS) : Json(nullptr);
     entry["bound_by"] = point.bound_by ? Json(name_of(*point.bound_by)) : Json(nullptr);
     entry["share_of_roof"] = or_null(point.share_of_roof);
   }

@@ -110,7 +110,7 @@ std::string roofline_text(const Roofline& roofline) {
                    {"of roof", right}});
   for (const RooflinePoint& point : roofline.points) {
     table.add_row({point.id.label(), figure_or_dash(point.flops_per_byte),
-                   format_figure(point.GBps), format_figure(point.TFLOPS),
+                   format_figure(point.GBps), point.TFLOPS > 0 ? format_figure(point.TFLOPS) : "-",
                    std::string(point.bound_by ? name_of(*point.bound_by) : "unknown"),
                    point.share_of_roof ? fmt::format("{:.2f}", *point.share_of_roof) : "-"});
   }

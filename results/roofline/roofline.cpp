@@ -67,7 +67,7 @@ RooflinePoint place(const Roofline& roofline, const Measurement& kernel) {
                       .time_us = kernel.time_us,
                       .TFLOPS = TFLOPS_of(kernel),
                       .GBps = rate_GBps(bytes, kernel.time_us)};
-  if (bytes > 0) point.flops_per_byte = flops_of(kernel) / bytes;
+  if (bytes > 0 && kernel.metric(metric::flops)) point.flops_per_byte = flops_of(kernel) / bytes;
 
   // No GPU's ridge lies this low, so below it the compute ceiling need not be known.
   constexpr double lowest_ridge = 4;

@@ -23,7 +23,7 @@ struct ComputeCeiling {
 struct RooflinePoint {
   CaseId id;
   double time_us = 0;
-  std::optional<double> flops_per_byte;  ///< 0 for a copy; unknown if it states no bytes.
+  std::optional<double> flops_per_byte;  ///< Unknown unless it states both.
   double TFLOPS = 0;
   double GBps = 0;
   /// The ceiling that allows the least speed; unknown if one that matters was not measured.

@@ -148,6 +148,20 @@ TEST(Compare, DoesNotPassWhatItCannotSee) {
   EXPECT_EQ(comparison.cases_with(ringside::Outcome::unresolved).size(), 1U);
 }
 
+TEST(Compare, AllowsForTheDriftOfTensorCoresAndLaunches) {
+  auto before = made_up_cluster(1, 1);
+  before.measurements = {{.id = {"kernels", "copy", "library"}, .time_us = 500},
+                         {.id = {"kernels", "launch", "stream"}, .time_us = 750},
+                         {.id = {"kernels", "matmul", "library"},
+                          .time_us = 1400,
+                          .notes = {{"compute_unit", "tensor_cores"}}}};
+  const Comparison slightly = compare_two(before, slowed_by(before, 1.09));
+  ASSERT_EQ(slightly.cases_with(ringside::Outcome::regression).size(), 1U);
+  EXPECT_EQ(slightly.cases_with(ringside::Outcome::regression)[0]->key.id.name, "copy");
+  const Comparison much = compare_two(before, slowed_by(before, 1.5));
+  EXPECT_EQ(much.cases_with(ringside::Outcome::regression).size(), 3U);
+}
+
 TEST(Compare, OnTheHostBackEndTheNetworkDecides) {
   const auto host_run = [](int hosts, std::uint64_t last_bytes) {
     auto run =
