@@ -1,5 +1,5 @@
 #include "results/compare/comparison_output.hpp"
-#include "results/model/case_json.hpp"
+#include "results/show/case_json.hpp"
 #include "results/show/findings.hpp"
 
 namespace ringside {

@@ -1,5 +1,5 @@
-#include "results/model/case_json.hpp"
 #include "results/model/model_output.hpp"
+#include "results/show/case_json.hpp"
 
 namespace ringside {
 namespace {

@@ -1,25 +1,14 @@
 #include <fmt/core.h>
 
+#include "results/show/case_json.hpp"
 #include "results/show/findings.hpp"
-#include "results/show/json_text.hpp"
 #include "results/show/run_export.hpp"
 #include "results/store/result_file.hpp"
 
 namespace ringside {
 namespace {
 
-Json record(const CaseId& id) {
-  Json item;
-  item["family"] = id.family;
-  item["name"] = text_or_null(id.name);
-  item["impl"] = id.impl;
-  item["bytes"] = id.bytes;
-  item["dtype"] = text_or_null(id.dtype);
-  item["in_place"] = id.in_place;
-  item["timing"] = name_of(id.timing);
-  item["parameters"] = id.parameters;
-  return item;
-}
+Json record(const CaseId& id) { return case_json(id); }
 
 Json record(const StageSpan& span) {
   Json item;

@@ -5,7 +5,7 @@
 
 namespace ringside {
 
-/// The keys that name a case, as `show` has them.
+/// The keys that name a case.
 inline Json case_json(const CaseId& id) {
   Json entry;
   entry["family"] = id.family;
@@ -15,8 +15,7 @@ inline Json case_json(const CaseId& id) {
   entry["dtype"] = text_or_null(id.dtype);
   entry["in_place"] = id.in_place;
   entry["timing"] = name_of(id.timing);
-  entry["parameters"] = Json::object();
-  for (const auto& [key, value] : id.parameters) entry["parameters"][key] = value;
+  entry["parameters"] = id.parameters;
   return entry;
 }
 
