@@ -32,7 +32,7 @@ Judgement check_limits(const Run& run, const std::string& text) {
 
 #define EXPECT_VERDICT(judged, expected)                                   \
   do {                                                                     \
-    const Judgement outcome = (judged);                                    \
+    const Judgement& outcome = (judged);                                   \
     EXPECT_EQ(outcome.verdict, Verdict::expected) << check_table(outcome); \
   } while (false)
 
