@@ -1,7 +1,9 @@
 #include "harness/bench.hpp"
 
 #include <algorithm>
+#include <chrono>
 #include <limits>
+#include <thread>
 
 #include "core/statistics.hpp"
 #include "core/units.hpp"
@@ -39,6 +41,18 @@ double time_one_us(const Job& job, Workload& workload, Clock clock) {
   return processor.time_us(clock, [&] { job.world().barrier(); }, [&] { workload.run(); }, wait);
 }
 
+/// The driver wipes freed GPU memory in the background, for 2.3 ms a GiB on an H200. A case that
+/// ran meanwhile would lose a tenth of the memory's bandwidth.
+void release(const Job& job, std::unique_ptr<Workload> workload) {
+  if (job.backend() != Backend::cuda) return;
+  constexpr double wipe_GBps = 300;
+  const auto free_bytes = [&] { return static_cast<double>(job.processor().free_bytes()); };
+  const double free_bytes_before = free_bytes();
+  workload.reset();
+  std::this_thread::sleep_for(std::chrono::duration<double, std::micro>(
+      transfer_us(free_bytes() - free_bytes_before, wipe_GBps)));
+}
+
 }  // namespace
 
 Bench::Bench(Job& job, Sampling sampling) : job_(&job), sampling_(sampling) {}
@@ -60,7 +74,7 @@ std::unique_ptr<Workload> Bench::make(const Case& chosen) {
 Measurement Bench::sample(const Case& chosen) {
   const Communicator& world = job_->world();
   job_->progress().enter(chosen.id.label());
-  const std::unique_ptr<Workload> workload = make(chosen);
+  std::unique_ptr<Workload> workload = make(chosen);
   Measurement measurement{.id = chosen.id};
   std::vector<double> own_us;
   Verification verification;
@@ -92,6 +106,7 @@ Measurement Bench::sample(const Case& chosen) {
   workload->describe(measurement);
   settle_wrong_data(*job_, verification, measurement);
   saw_wrong_data_ = saw_wrong_data_ || measurement.wrong > 0;
+  release(*job_, std::move(workload));
   return measurement;
 }
 
