@@ -7,7 +7,6 @@
 #include <set>
 
 #include "core/arithmetic.hpp"
-#include "core/statistics.hpp"
 #include "harness/bench.hpp"
 #include "overlap/copy_cases.hpp"
 #include "overlap/pipeline_model.hpp"
@@ -18,8 +17,8 @@ namespace {
 constexpr int usual_chunks = 64;
 constexpr int usual_streams = 4;
 
-/// A few quick timings, with all ranks together.
-double typical_us(Job& job, Workload& workload) {
+/// The best of a few quick timings, with all ranks together.
+double best_us(Job& job, Workload& workload) {
   Processor& processor = job.processor();
   workload.prepare(0);
   workload.run();
@@ -29,7 +28,7 @@ double typical_us(Job& job, Workload& workload) {
         Clock::held_stream, [&] { job.world().barrier(); }, [&] { workload.run(); },
         [&] { processor.synchronize(); });
   }
-  return job.world().max(median(times_us));
+  return job.world().max(std::ranges::min(times_us));
 }
 
 /// Turns a ratio of compute to copy into rounds of arithmetic. It is set once for the whole run, so
@@ -39,10 +38,10 @@ class ComputeScale {
   int rounds(Job& job, double compute_ratio) {
     if (!balanced_rounds_) {
       constexpr int trial_rounds = 1024;
-      const double copy_us = typical_us(
-          job, *make_copy(job, {Direction::both, HostMemory::pinned, ceiling_copy_bytes}));
+      const double copy_us =
+          best_us(job, *make_copy(job, {Direction::both, HostMemory::pinned, ceiling_copy_bytes}));
       const double compute_us =
-          typical_us(job, *make_pipeline_compute(job, ceiling_copy_bytes, 1, trial_rounds));
+          best_us(job, *make_pipeline_compute(job, ceiling_copy_bytes, 1, trial_rounds));
       balanced_rounds_ = trial_rounds * copy_us / compute_us;
     }
     return static_cast<int>(std::max(1.0, std::round(compute_ratio * *balanced_rounds_)));
@@ -51,6 +50,14 @@ class ComputeScale {
  private:
   std::optional<double> balanced_rounds_;
 };
+
+/// From the best sample: two large copies at once often share the bus badly, and a pipeline would
+/// beat their median.
+double least_duplex_us(Bench& bench, std::uint64_t bytes) {
+  const Measurement& duplex =
+      bench.reference(copy_case({Direction::both, HostMemory::pinned, ceiling_copy_bytes}));
+  return std::ranges::min(duplex.samples_us) * static_cast<double>(bytes) / ceiling_copy_bytes;
+}
 
 std::string impl_of(const PipelineSpec& spec) {
   if (spec.memory == HostMemory::pageable) return "pageable";
@@ -111,7 +118,9 @@ struct PipelineCase {
 
   void judge(Bench& bench, Measurement& measurement) const {
     const StageTimes whole = stages(bench, spec.bytes);
-    measurement.bound_us = pipeline_bound_us(whole, spec.streams);
+    StageTimes least = whole;
+    if (spec.memory == HostMemory::pinned) least.both_us = least_duplex_us(bench, spec.bytes);
+    measurement.bound_us = pipeline_bound_us(least, spec.streams);
     measurement.notes[note::bound] = spec.streams == 1
                                          ? "its three stages alone, one after another"
                                          : "the longer of its compute and its two copies, alone";
