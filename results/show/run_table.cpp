@@ -71,7 +71,8 @@ std::string size_cell(const Measurement& measured) {
 
 std::string parameters_cell(const Measurement& measured) {
   std::vector<std::string> words;
-  for (const auto& [key, value] : measured.id.parameters) words.push_back(key + "=" + value);
+  for (const auto& [key, value] : measured.id.parameters)
+    words.push_back(fmt::format("{}={}", key, value));
   if (measured.id.in_place) words.emplace_back("in place");
   return join(words, " ");
 }
@@ -81,19 +82,28 @@ std::string spread_cell(const Measurement& measured) {
   return fmt::format("{:.1f}%", 100 * *measured.spread_us / measured.time_us);
 }
 
+/// Two digits at least, so that a very slow case does not read as zero.
+std::string ratio_text(double ratio) {
+  return ratio < 0.1 ? fmt::format("{:.2g}", ratio) : fmt::format("{:.2f}", ratio);
+}
+
 std::string efficiency_cell(const Measurement& measured) {
   const auto efficiency = measured.efficiency();
   if (!efficiency) return "-";
-  return *efficiency < 0.1 ? fmt::format("{:.3f}", *efficiency)
-                           : fmt::format("{:.2f}", *efficiency);
+  return ratio_text(*efficiency);
 }
 
 std::string speedup_cell(const Measurement& measured) {
   const auto speedup = measured.metric(metric::speedup);
   const auto predicted = measured.metric(metric::predicted_speedup);
   if (!speedup) return "";
-  return fmt::format("{:.2f}x", *speedup) +
-         (predicted ? fmt::format(" ({:.2f}x)", *predicted) : "");
+  return ratio_text(*speedup) + (predicted ? fmt::format("x ({}x)", ratio_text(*predicted)) : "x");
+}
+
+/// Left out where the first table has the model's speed-up, and nothing else explains the time.
+std::string predicted_cell(const Measurement& measured) {
+  const bool is_said = measured.metric(metric::predicted_speedup) && !measured.metric("compute_us");
+  return is_said ? "" : metric_cell(measured, metric::predicted_us);
 }
 
 std::string algorithm_cell(const Measurement& measured) {
@@ -143,7 +153,7 @@ constexpr std::array<ColumnRule, 12> figure_columns{{
 constexpr std::array<ColumnRule, 18> breakdown_columns{{
     {"latency us", Align::right, [](M m) { return metric_cell(m, "latency_us"); }},
     {"alone GB/s", Align::right, [](M m) { return metric_cell(m, "alone_GBps"); }},
-    {"predicted us", Align::right, [](M m) { return metric_cell(m, metric::predicted_us); }},
+    {"predicted us", Align::right, predicted_cell},
     {"copy us", Align::right, [](M m) { return metric_cell(m, "copy_us"); }},
     {"compute us", Align::right, [](M m) { return metric_cell(m, "compute_us"); }},
     {"comm us", Align::right, [](M m) { return metric_cell(m, "communication_us"); }},
@@ -224,8 +234,12 @@ std::string footnotes(const Rows& rows) {
     if (!where.empty()) say("Wrong data: ", row->id.label() + ": " + where);
   }
   for (const Measurement* row : rows) {
-    if (!row->bound_us) say("No bound: ", note_of(*row, note::bound));
-    if (row->efficiency() > beats_bound) say("Bound that was beaten: ", note_of(*row, note::bound));
+    std::string why = note_of(*row, note::bound);
+    if (why.starts_with("none: ")) why.erase(0, why.find(' ') + 1);
+    if (!row->bound_us) say("No bound: ", why);
+    if (row->efficiency() > beats_bound && !why.empty()) {
+      say("Beat its bound: ", fmt::format("{} {}, held to {}", row->id.name, row->id.impl, why));
+    }
   }
   return text;
 }

@@ -32,7 +32,7 @@ std::string paragraph(std::string_view lead, std::string_view text) {
 
 std::string brief_host_list(const std::vector<std::string>& hosts) {
   constexpr std::size_t longest = 80;
-  const std::string list = compress_host_list(hosts);
+  std::string list = compress_host_list(hosts);
   if (list.size() <= longest) return list;
   const std::size_t cut = std::min(list.rfind(',', longest), longest);
   return fmt::format("{}... ({})", list.substr(0, cut), counted(hosts.size(), "host"));

@@ -51,6 +51,13 @@ TEST_F(Show, TableBreaksDownTheCasesThatOverlap) {
   EXPECT_THAT(run_table(runs[0]), ContainsRegex("adamw +fused +1 TiB +2.50 +75% +1.10x"));
 }
 
+TEST_F(Show, TableGivesSmallRatiosAndTheReasonForNoBound) {
+  runs[0].measurements[1].metrics = {{metric::speedup, 0.00247}};
+  runs[0].measurements[1].notes = {{note::bound, "none: it is a ceiling"}};
+  EXPECT_THAT(run_table(runs[0]), HasSubstr(" 0.0025x "));
+  EXPECT_THAT(run_table(runs[0]), HasSubstr("No bound: it is a ceiling\n"));
+}
+
 TEST_F(Show, JsonHasTheFixedKeysAndNullForTheUnknown) {
   runs[1].measurements[0].algbw_GBps = std::numeric_limits<double>::infinity();
   const Json shown = Json::parse(exported(export_json));
