@@ -15,6 +15,24 @@ constexpr double loaded_share = 0.9;
 
 bool holds(const Group& group, int port) { return std::ranges::binary_search(group.ports, port); }
 
+/// The flows across an uplink, by round, in the rounds that loaded it.
+std::vector<std::vector<const Flow*>> loaded_rounds(const std::vector<const Flow*>& flows) {
+  std::map<int, std::vector<const Flow*>> by_round;
+  std::size_t most_flows = 0;
+  for (const Flow* flow : flows) {
+    std::vector<const Flow*>& round = by_round[flow->round];
+    round.push_back(flow);
+    most_flows = std::max(most_flows, round.size());
+  }
+  std::vector<std::vector<const Flow*>> loaded;
+  for (auto& [number, round] : by_round) {
+    if (static_cast<double>(round.size()) >= loaded_share * static_cast<double>(most_flows)) {
+      loaded.push_back(std::move(round));
+    }
+  }
+  return loaded;
+}
+
 /// The ports that have at least half as many slow flows as the port with most.
 std::set<int> often_slow(const std::vector<const Flow*>& slow) {
   std::map<int, int> counts;
@@ -84,6 +102,21 @@ std::vector<const Flow*> UplinkSearch::crossing_flows(const Group& group, Way wa
   return flows;
 }
 
+/// A port may be in a suggested group only because its partners were behind the uplink. It is then
+/// fast when the group crosses together, even in rounds in which most of the group is slow.
+Group UplinkSearch::without_bystanders(Group group) const {
+  std::map<int, int> fast_less_slow;
+  for (const Way way : both_ways) {
+    for (const std::vector<const Flow*>& round : loaded_rounds(crossing_flows(group, way))) {
+      const auto is_slow = [&](const Flow* flow) { return flow->GBps < least_GBps_; };
+      if (2 * std::ranges::count_if(round, is_slow) <= std::ssize(round)) continue;
+      for (const Flow* flow : round) fast_less_slow[flow->pair.end(way)] += is_slow(flow) ? -1 : 1;
+    }
+  }
+  std::erase_if(group.ports, [&](int port) { return fast_less_slow[port] > 0; });
+  return group;
+}
+
 /// Flows that share a slow uplink are slow together, so the senders or the receivers of one
 /// round's slow flows may be a group. So may the ports that are slow with many partners.
 std::vector<Group> UplinkSearch::suggested_groups() const {
@@ -101,8 +134,9 @@ std::vector<Group> UplinkSearch::suggested_groups() const {
   }
   std::vector<Group> groups;
   for (const std::set<int>& ports : candidates) {
-    if (ports.size() >= 2 && ports.size() + 2 <= rail_->ports.size()) {
-      groups.push_back({"", {ports.begin(), ports.end()}});
+    Group group = without_bystanders({"", {ports.begin(), ports.end()}});
+    if (group.ports.size() >= 2 && group.ports.size() + 2 <= rail_->ports.size()) {
+      groups.push_back(std::move(group));
     }
   }
   return groups;
@@ -113,18 +147,12 @@ std::optional<SlowUplink> UplinkSearch::judge(const Group& group, Way way) const
   if (std::ranges::none_of(flows, [&](const Flow* flow) { return is_unexplained(*flow); })) {
     return std::nullopt;
   }
-  std::map<int, std::vector<double>> rates_by_round;
-  std::size_t most_flows = 0;
-  for (const Flow* flow : flows) {
-    std::vector<double>& rates = rates_by_round[flow->round];
-    rates.push_back(flow->GBps);
-    most_flows = std::max(most_flows, rates.size());
-  }
-  SlowUplink uplink{.group = group, .way = way, .flows = static_cast<int>(most_flows)};
-  for (const auto& [round, rates] : rates_by_round) {
-    if (static_cast<double>(rates.size()) < loaded_share * static_cast<double>(most_flows))
-      continue;
+  SlowUplink uplink{.group = group, .way = way};
+  for (const std::vector<const Flow*>& round : loaded_rounds(flows)) {
+    std::vector<double> rates(round.size());
+    std::ranges::transform(round, rates.begin(), &Flow::GBps);
     uplink.GBps = std::max(uplink.GBps, median(rates));
+    uplink.flows = std::max(uplink.flows, static_cast<int>(rates.size()));
     ++uplink.loaded_rounds;
   }
   if (uplink.GBps >= least_GBps_) return std::nullopt;

@@ -42,6 +42,7 @@ class UplinkSearch {
  private:
   [[nodiscard]] bool is_unexplained(const Flow& flow) const;
   [[nodiscard]] std::vector<const Flow*> crossing_flows(const Group& group, Way way) const;
+  [[nodiscard]] Group without_bystanders(Group group) const;
   [[nodiscard]] std::vector<Group> suggested_groups() const;
   [[nodiscard]] std::optional<SlowUplink> judge(const Group& group, Way way) const;
   void try_groups(const std::vector<Group>& groups);

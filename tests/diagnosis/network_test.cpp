@@ -199,6 +199,31 @@ TEST(Network, BehindSuchAnUplinkASlowNodeNeedsAThirdHostOnItsSide) {
   }
 }
 
+TEST(Network, FindsAnUplinkAndANodeHoweverHostsAreWiredAndSeldomBlamesAnother) {
+  constexpr int hosts = 64;
+  int with_false_blame = 0;
+  for (int trial = 0; trial < 200; ++trial) {
+    std::mt19937 random(trial);
+    std::vector<int> leaves(hosts);
+    for (int host = 0; host < hosts; ++host) leaves[host] = host / 8;
+    if (trial % 4 >= 2) std::ranges::shuffle(leaves, random);
+    Simulation cluster(hosts, 2, trial);
+    cluster.glitches = 0.02;
+    cluster.wire(leaves, trial % 2 == 0);
+    cluster.slow_uplink(static_cast<int>(random() % 8), Direction::both,
+                        trial % 3 == 0 ? 0.05 : 0.4);
+    const int slow = static_cast<int>(random() % hosts);
+    cluster.slow_node(slow, Direction::send, 0.7);
+    const Diagnosis diagnosis = diagnosis_of(cluster);
+    EXPECT_THAT(diagnosis.excluded_hosts, Contains("node" + std::to_string(slow))) << trial;
+    EXPECT_THAT(codes_of(diagnosis), Contains("slow_uplink").Times(1)) << trial;
+    if (diagnosis.excluded_hosts.size() == 1) continue;
+    ++with_false_blame;
+    EXPECT_THAT(cluster.standard.topology, IsEmpty()) << trial;
+  }
+  EXPECT_LE(with_false_blame, 2);
+}
+
 TEST(Network, TwoSwitchesCannotTellWhoseUplinkIsSlow) {
   Simulation cluster(8, 1);
   cluster.wire_evenly(4, true);
