@@ -8,4 +8,6 @@ set_target_properties(ringside PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BIN
 set_property(SOURCE version.cpp APPEND PROPERTY COMPILE_DEFINITIONS
   RINGSIDE_VERSION="${PROJECT_VERSION}")
 # Nothing here is hot, and optimizing it would double the build's time.
-target_compile_options(ringside PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O1>)
+if(NOT RINGSIDE_SANITIZE)
+  target_compile_options(ringside PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O1>)
+endif()
