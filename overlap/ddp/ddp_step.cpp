@@ -15,6 +15,7 @@ namespace {
 
 constexpr const char* backward_stage = "backward";
 constexpr const char* optimizer_stage = "optimizer";
+constexpr int meeting_index = -1;
 
 void require_room(const Job& job, const Model& model) {
   std::uint64_t bytes = model.parameters() * (shared_bytes_per_parameter + 3 * sizeof(float));
@@ -35,7 +36,7 @@ class DdpStep : public Workload {
         buckets_(spec.model.parameters(), spec.bucket_bytes, job.ranks()) {
     require_room(job, spec.model);
     if (spec.communicates) {
-      engine_ = parts.engines(job, spec.collective, buckets_.elements * shared_bytes_per_parameter);
+      engine_ = parts.engines(job, spec.collective, meeting().send_offset + sizeof(float));
       std::string why_not = engine_->why_not(reduction(0));
       if (why_not.empty() && spec.is_sharded) why_not = engine_->why_not(gathering(0));
       if (!why_not.empty()) throw CaseUnavailable(why_not);
@@ -126,6 +127,9 @@ class DdpStep : public Workload {
   void reduce_up_to(std::size_t ready) {
     while (spec_.communicates && reduced_ < buckets_.count() &&
            buckets_.first(reduced_) + buckets_.size(reduced_) <= ready) {
+      if (job_->shared_gpu() && spec_.computes && spec_.overlaps) {
+        queues().communicate(meeting_index, meeting());
+      }
       queues().communicate(reduced_, reduction(reduced_));
       ++reduced_;
     }
@@ -160,6 +164,13 @@ class DdpStep : public Workload {
             .receive_offset = offset};
   }
 
+  /// On a shared GPU, early ranks' collectives would spin on so many multiprocessors that a late
+  /// rank's product finds no room, and all wait for ever. So ranks first meet in this tiny call.
+  [[nodiscard]] CollectiveCall meeting() const {
+    const std::size_t offset = buckets_.elements * shared_bytes_per_parameter;
+    return {.count = 1, .send_offset = offset, .receive_offset = offset};
+  }
+
   /// One more iteration, with each stage's start and end.
   std::vector<StageSpan> trace() {
     Processor& processor = job_->processor();
@@ -170,7 +181,9 @@ class DdpStep : public Workload {
     queues().begin_trace();
     run();
     job_->world().wait_until([&] { return processor.is_idle(); });
-    return queues().end_trace();
+    std::vector<StageSpan> spans = queues().end_trace();
+    std::erase_if(spans, [](const StageSpan& span) { return span.chunk == meeting_index; });
+    return spans;
   }
 
   Job* job_;
