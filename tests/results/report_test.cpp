@@ -169,7 +169,8 @@ TEST(Redaction, ReplacesAddressesAndSerialsConsistently) {
 
 TEST(Redaction, LeavesFiguresAlone) {
   const std::string text =
-      "12:30:45 0000:1b:00.0 NCCL 2.30.1 28.39.1002 H100 mlx5_0 1048576 479.31";
+      "12:30:45 0000:1b:00.0 NCCL 2.30.1 28.39.1002 H100 mlx5_0 1048576 479.31\nDMA-BUF is "
+      "available on GPU device 0";
   EXPECT_EQ(redacted({"h001", "node1"}, text), text);
 }
 
@@ -186,7 +187,7 @@ TEST(Redaction, NoNameHidesBehindAnEncodingOrAColour) {
 
 TEST(Reproduction, PerftestKeepsTheDirectionAndTheAdapters) {
   EXPECT_EQ(commands_for({}, {{"n3", {}, "mlx5_2"}, {"n1", {}, "mlx4_0:2"}}),
-            "ssh n1 ib_write_bw -s 8388608 -D 10 -d mlx4_0 -i 2 &\n"
+            "ssh -f n1 ib_write_bw -s 8388608 -D 10 -d mlx4_0 -i 2\n"
             "sleep 5; ssh n3 ib_write_bw -s 8388608 -D 10 -d mlx5_2 n1\n");
 }
 
@@ -200,7 +201,7 @@ TEST(Reproduction, GpusWithoutAdaptersGetNcclTests) {
 TEST(Reproduction, ANameStaysOneWordThroughBothShells) {
   const std::string odd = "a b;echo $((6*7))";
   const std::string stand_ins =
-      R"(ssh() { shift; eval "$*"; }; sleep() { wait; }; ib_write_bw() { printf '<%s>' "$@"; }; )";
+      R"(ssh() { [ "$1" = -f ] && shift; shift; eval "$*"; }; sleep() { :; }; ib_write_bw() { printf '<%s>' "$@"; }; )";
   const test::Outcome outcome =
       test::run_shell(stand_ins + commands_for({}, {{"n1", {}, odd}, {odd, {}, "x"}}));
   EXPECT_THAT(outcome.out, testing::EndsWith(fmt::format("<-d><{0}><{0}>", odd))) << outcome;

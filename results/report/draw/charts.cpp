@@ -14,6 +14,7 @@ namespace ringside::report {
 namespace {
 
 constexpr double letter_width = 6.4;
+constexpr double widest_digit = 7.7;  ///< In a narrow window, where letters are larger.
 constexpr double x_axis_height = 38;
 constexpr double mark_radius = 2.8;
 
@@ -51,7 +52,7 @@ std::string outline_of(const std::vector<Point>& points, const Ruler& x, const R
 void draw_x_axis(Svg& svg, const Box& plot, const Ruler& ruler, const std::string& title) {
   for (const Tick& tick : ruler.ticks()) {
     const double x = ruler.position(tick.value);
-    const double half_label = letter_width * static_cast<double>(tick.label.size()) / 2;
+    const double half_label = widest_digit * static_cast<double>(tick.label.size()) / 2;
     svg.line(x, plot.top, x, plot.bottom(), "grid");
     svg.text(std::min(x, chart_width - half_label), plot.bottom() + 15, tick.label, "middle");
   }

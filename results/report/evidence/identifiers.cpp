@@ -44,7 +44,8 @@ std::optional<Identifier> colon_groups(std::string_view text) {
   std::size_t length = 0;
   while (length < text.size() && (is_hex(text[length]) || text[length] == ':')) ++length;
   if (length < text.size() && text[length] == '.') length = text.rfind(':', length) + 1;
-  if (length < text.size() && is_letter_or_digit(text[length])) length = text.rfind(':', length) + 1;
+  if (length < text.size() && is_letter_or_digit(text[length]))
+    length = text.rfind(':', length) + 1;
   std::string_view run = text.substr(0, length);
   if (run.ends_with(':') && !run.ends_with("::")) run.remove_suffix(1);
   if (run.size() < 7 || std::none_of(run.begin(), run.end(), is_digit)) return std::nullopt;
@@ -120,7 +121,8 @@ std::optional<Identifier> identifier_at(std::string_view text, std::size_t at) {
   const bool continues_number = at > 0 && is_digit(text[at - 1]);
   const bool continues_version = at > 1 && text[at - 1] == '.' && is_digit(text[at - 2]);
   if (!continues_number && !continues_version) {
-    if (const std::size_t length = ipv4_length(rest)) return Identifier{"address", rest.substr(0, length)};
+    if (const std::size_t length = ipv4_length(rest))
+      return Identifier{"address", rest.substr(0, length)};
   }
   if (!starts_word(text, at)) return std::nullopt;
   if (const std::size_t length = form_length(rest, "xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx")) {
@@ -145,7 +147,8 @@ std::optional<Identifier> labelled_identifier(std::string_view line) {
   for (std::size_t mark = line.find_first_of(":="); mark != npos;
        mark = line.find_first_of(":=", mark + 1)) {
     const std::string_view label = trim(line.substr(0, mark));
-    const auto kind = kind_announced_by(label.substr(label.size() - std::min(label.size(), longest_label)));
+    const auto kind =
+        kind_announced_by(label.substr(label.size() - std::min(label.size(), longest_label)));
     if (!kind) continue;
     std::string_view value = line.substr(mark + 1);
     value.remove_prefix(std::min(value.find_first_not_of(" \t\""), value.size()));
@@ -155,9 +158,8 @@ std::optional<Identifier> labelled_identifier(std::string_view line) {
 }
 
 std::vector<std::string_view> hosts_named_in(std::string_view line) {
-  constexpr std::array<std::pair<std::string_view, std::string_view>, 18> surroundings{
-      {{" on ", "device"},
-       {"Local host:", ""},
+  constexpr std::array<std::pair<std::string_view, std::string_view>, 17> surroundings{
+      {{"Local host:", ""},
        {"Remote host:", ""},
        {"Peer hostname:", ""},
        {"on node ", "exited"},
@@ -176,11 +178,13 @@ std::vector<std::string_view> hosts_named_in(std::string_view line) {
        {"\"hostname\":", ""}}};
   std::vector<std::string_view> hosts;
   add_hosts_before_pids(line, hosts);
+  if (line.find("Pid") != npos) add_host_between(line, " on ", "device", hosts);
   for (const auto& [before, after] : surroundings) add_host_between(line, before, after, hosts);
   if (const std::size_t at = line.find(" kernel: "); at != npos) {
     hosts.push_back(name_at_end(line.substr(0, at)));
   }
-  std::erase_if(hosts, [](std::string_view host) { return host.size() < 2 || shape_of(host) == "#"; });
+  std::erase_if(hosts,
+                [](std::string_view host) { return host.size() < 2 || shape_of(host) == "#"; });
   return hosts;
 }
 

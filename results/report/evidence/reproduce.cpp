@@ -33,7 +33,7 @@ std::string write_bandwidth(const Endpoint& end) {
 
 std::string perftest_between(const Endpoint& sender, const Endpoint& receiver) {
   std::string lines =
-      fmt::format("{} &\nsleep 5; {} {}\n", on(receiver, write_bandwidth(receiver)),
+      fmt::format("ssh -f {} {}\nsleep 5; {} {}\n", word(receiver.host), write_bandwidth(receiver),
                   on(sender, write_bandwidth(sender)), shell_word(word(receiver.host)));
   if (sender.adapter.empty()) {
     lines += "# No RDMA adapter was recorded. Over plain TCP, use iperf3 in the same direction.\n";

@@ -79,7 +79,7 @@ Html network_map(const Source& source, const std::vector<PairSpeed>& pairs) {
 Html node_chart(const Source& source, const std::vector<PairSpeed>& pairs) {
   const Run& run = *source.run;
   std::unordered_map<std::string, std::size_t> number_of;
-  for (std::string& host : run.hosts()) number_of.emplace(std::move(host), number_of.size());
+  for (std::string& host : run.hosts()) number_of.emplace(std::move(host), number_of.size() + 1);
   const double usual_GBps = median_GBps(pairs);
   std::vector<Series> all;
   for (const auto& [name, end] : {std::pair("sending", &PairSpeed::source_rank),

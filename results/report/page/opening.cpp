@@ -17,6 +17,17 @@ constexpr std::size_t most_leading_findings = 5;
 constexpr std::size_t most_findings = 400;
 constexpr std::size_t longest_message = 1000;
 
+/// A line must not break inside "--link-GBps".
+Html with_whole_flags(std::string_view text) {
+  Html html;
+  for (const std::string_view word : split(text, ' ')) {
+    if (word.data() != text.data()) html += " ";
+    html +=
+        word.starts_with("--") && word.size() < 30 ? element("span", word, "unbroken") : Html(word);
+  }
+  return html;
+}
+
 /// Findings mark commands with backquotes.
 Html with_code(std::string_view text) {
   const std::string kept = shortened(text, longest_message);
@@ -24,7 +35,7 @@ Html with_code(std::string_view text) {
   if (pieces.size() % 2 == 0) return kept;
   Html html;
   for (std::size_t at = 0; at < pieces.size(); ++at) {
-    html += at % 2 == 0 ? Html(pieces[at]) : element("code", pieces[at]);
+    html += at % 2 == 0 ? with_whole_flags(pieces[at]) : element("code", pieces[at]);
   }
   return html;
 }
@@ -159,7 +170,7 @@ Html figure_tiles(const Curves& curves) {
                     name + (sweep.bus_factor > 0 ? " busbw" : " algbw"), at(largest));
   if (largest.bound_us) {
     tiles += tile(percent_or_dash(*largest.bound_us / largest.time_us), "of its bound",
-                  "the most that its links allow");
+                  "what its links allow");
   }
   if (const SweepPoint& smallest = sweep.points.front(); smallest.bytes <= 4 * KiB) {
     tiles += tile(figure_or_dash(smallest.time_us, " µs"), name + " latency", at(smallest));

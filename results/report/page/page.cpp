@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 
 #include "core/units.hpp"
 #include "results/report/page/sections.hpp"
@@ -29,7 +30,13 @@ Sources sources_of(const Content& content) {
       sources.push_back({&run, file.runs.size() > 1 ? of_file + run_name(file, number) : name});
     }
   }
-  if (sources.size() == 1) sources.front().label.clear();
+  const auto kind_of = [](const Source& source) {
+    const std::string& command = source.run->command;
+    return command == "diagnose" || command == "soak" ? command : "";
+  };
+  std::map<std::string, int> counts;
+  for (const Source& source : sources) ++counts[kind_of(source)];
+  for (Source& source : sources) source.has_rival = counts[kind_of(source)] > 1;
   return sources;
 }
 

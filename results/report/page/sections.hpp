@@ -14,11 +14,12 @@ namespace ringside::report {
 
 struct Source {
   const Run* run = nullptr;
-  std::string label;  ///< The file, and the run in it. Empty if no other run has figures.
+  std::string label;       ///< The file, and the run in it.
+  bool has_rival = false;  ///< Whether another run's figures could be taken for this one's.
 
-  /// `name`, with the label where there is one.
+  /// `name`, with the label where it is needed.
   [[nodiscard]] std::string qualify(const std::string& name) const {
-    return label.empty() ? name : name + " · " + label;
+    return has_rival ? name + " · " + label : name;
   }
 };
 using Sources = std::vector<Source>;

@@ -180,9 +180,9 @@ Html measurements_section(const Sources& sources) {
         table.add_row({});
         continue;
       }
-      table.add_row({source.qualify(case_name(row.id)), figure_or_dash(row.time_us),
-                     figure_or_dash(row.algbw_GBps), figure_or_dash(row.busbw_GBps),
-                     percent_or_dash(row.efficiency()),
+      table.add_row({case_name(row.id) + (sources.size() > 1 ? " · " + source.label : ""),
+                     figure_or_dash(row.time_us), figure_or_dash(row.algbw_GBps),
+                     figure_or_dash(row.busbw_GBps), percent_or_dash(row.efficiency()),
                      row.wrong ? std::to_string(*row.wrong) : "not checked"});
     }
   }
