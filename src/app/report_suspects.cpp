@@ -110,12 +110,12 @@ std::vector<Reproduction> reproductions_of(const Run& run, const std::vector<Sus
 }
 
 std::vector<Reproduction> port_reproductions(const std::vector<report::ResultFile>& files) {
-  std::map<std::string, std::vector<std::string>> hosts_by_port;
+  std::map<std::string, std::set<std::string>> hosts_by_port;
   std::map<std::pair<std::string, std::string>, const Finding*> faults;  // By port and host.
   for (const report::ResultFile& file : files) {
     for (const Run& run : file.runs) {
       for (const Fact& fact : run.facts) {
-        if (fact.key == fact_key::port_state) hosts_by_port[fact.subject].push_back(fact.host);
+        if (fact.key == fact_key::port_state) hosts_by_port[fact.subject].insert(fact.host);
       }
       for (const Finding& finding : run.findings) {
         if (finding.severity != Severity::failure) continue;
@@ -125,19 +125,22 @@ std::vector<Reproduction> port_reproductions(const std::vector<report::ResultFil
     }
   }
   std::vector<Reproduction> all;
-  for (const auto& [where, finding] : faults) {
-    const auto& [port, host] = where;
+  for (const auto& [port, hosts] : hosts_by_port) {
     std::vector<Endpoint> healthy;
-    for (const std::string& other : hosts_by_port[port]) {
-      if (healthy.size() == 2) break;
-      const bool is_taken = !healthy.empty() && healthy.front().host == other;
-      if (!is_taken && !faults.contains({port, other})) healthy.push_back({other, {}, port});
+    for (const std::string& host : hosts) {
+      if (healthy.size() < 2 && !faults.contains({port, host})) healthy.push_back({host, {}, port});
     }
-    if (hosts_by_port[port].empty()) continue;
-    const Endpoint partner = healthy.empty() ? Endpoint{"ANOTHER_NODE", {}, port} : healthy.front();
+    const Endpoint partner = healthy.empty() ? Endpoint{"", {}, port} : healthy.front();
     if (healthy.size() < 2) healthy.clear();
-    all.push_back({*finding, Trial::traffic, {{host, {}, port}, partner}, std::move(healthy)});
-    all.back().finding.hosts = {host};
+    for (const std::string& host : hosts) {
+      const auto fault = faults.find({port, host});
+      if (fault == faults.end()) continue;
+      const Finding& shared = *fault->second;  // It may name a thousand hosts.
+      all.push_back({{shared.code, shared.severity, shared.message, shared.advice, {host}, port},
+                     Trial::traffic,
+                     {{host, {}, port}, partner},
+                     healthy});
+    }
   }
   return all;
 }

@@ -80,7 +80,8 @@ TEST_F(ReportCommand, ChromiumDrawsEveryChartWideAndNarrow) {
                                                 "peers", "scaling", "ranks", "overlap", "fusion",
                                                 "roofline", "soak", "setup", "measurements"}));
     EXPECT_GE(seen["charts"], 18);
-    EXPECT_THAT(seen["hover"].get<std::string>(), ContainsRegex("[0-9] µs, [0-9.e-]+ GB/s"));
+    EXPECT_THAT(seen["hover"].get<std::string>(),
+                ContainsRegex("on node[0-7], .*: [0-9]+\\.[0-9]+ GB/s"));
   }
 }
 
@@ -150,6 +151,7 @@ TEST_F(ReportCommand, AFolderOfNightsDatesAStep) {
   EXPECT_THAT(outcome.out, HasSubstr("mlx5_[0-7] firmware went from 28.39.1002"));
   EXPECT_THAT(read_file(page), AllOf(HasSubstr("30 nights from 2025-01-01 to 2025-01-30"),
                                      HasSubstr("run-29.h5"), Not(HasSubstr("run-28.h5"))));
+  if (const nlohmann::json seen = browse(380); !seen.is_null()) expect_sound_page(seen);
 }
 
 TEST_F(ReportCommand, AFileForEachNodeAndNightDoesToo) {

@@ -9,6 +9,7 @@ namespace {
 
 /// A name from a file must not end the line, or start a command or a flag.
 std::string word(const std::string& name) {
+  if (name.empty()) return "ANOTHER_NODE";
   return shell_word((name.starts_with('-') ? "./" : "") + printable(name));
 }
 

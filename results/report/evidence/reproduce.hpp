@@ -10,7 +10,7 @@ namespace ringside::report {
 
 /// Where traffic starts or ends.
 struct Endpoint {
-  std::string host;
+  std::string host;        ///< Empty for a partner that the reader must choose.
   std::optional<int> gpu;  ///< In the order of PCI addresses. None on the host back end.
   std::string adapter;     ///< "mlx5_0" or "mlx4_0:2"; empty if it is not known.
 };
