@@ -203,7 +203,15 @@ class Soak {
       job_->world().wait_until([&] { return processor.is_idle(); });
     };
     workload.prepare(++round_);
-    double time_us = processor.time_us(clock, line_up, [&] { workload.run(); }, wait);
+    // With a check after every product, the tensor cores would idle most of the time and stay cool.
+    constexpr int products_per_check = 16;
+    const int runs = workload.cost().flops > 0 ? products_per_check : 1;
+    const auto run_all = [&] {
+      for (int i = 0; i < runs; ++i) workload.run();
+    };
+    double time_us = processor.time_us(clock, line_up, run_all, wait);
+    stretch_.timed_s += time_us / 1e6;
+    time_us /= runs;
     if (is_joint) time_us = job_->world().max(time_us);
     const Verification checked = workload.verify();
     if (!has_gone_wrong(load)) load.verification = checked;
@@ -222,7 +230,6 @@ class Soak {
       const double time_us = iterate(load, load.workload->clock());
       load.recent_us.add(time_us);
       load.all_us.add(time_us);
-      stretch_.timed_s += time_us / 1e6;
       const double now_s = monotonic_s();
       if (!is_joint) stretch_.longest_local_s = std::max(stretch_.longest_local_s, now_s - start_s);
       is_over = is_joint ? world.any(now_s >= end_s) : now_s >= end_s;

@@ -182,6 +182,10 @@ void check_nvlinks(const Evidence& evidence, FindingList& found) {
                               "others are not wired",
                               links.part, links.whole),
                   {links.whole, links.part, "links"});
+      } else if (links.whole == 0 && evidence.inventory.host(gpu->host)->gpus.size() > 1) {
+        found.not_checked(*gpu, "nvlinks",
+                          "NVLinks: NVML lists none, as it does for cards that have none, and for "
+                          "cards whose links are all down");
       }
     }
   }
