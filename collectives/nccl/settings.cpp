@@ -19,7 +19,8 @@ TextByName parse_nccl_conf(std::string_view text) {
   return settings;
 }
 
-void apply_nccl_conf() {
+TextByName read_nccl_conf() {
+  TextByName settings;
   const std::string own = environment_value("NCCL_CONF_FILE")
                               .value_or(environment_value("HOME").value_or("") + "/.nccl.conf");
   for (const std::string& path : {own, std::string("/etc/nccl.conf")}) {
@@ -27,8 +28,13 @@ void apply_nccl_conf() {
     if (!file) continue;
     std::string text(MiB, '\0');
     text.resize(file.read(text.data(), static_cast<std::streamsize>(text.size())).gcount());
-    for (const auto& [name, value] : parse_nccl_conf(text)) setenv(name.c_str(), value.c_str(), 0);
+    settings.merge(parse_nccl_conf(text));
   }
+  return settings;
+}
+
+void apply_nccl_conf() {
+  for (const auto& [name, value] : read_nccl_conf()) setenv(name.c_str(), value.c_str(), 0);
 }
 
 ScopedSetting::ScopedSetting(const char* name, const std::string& value)

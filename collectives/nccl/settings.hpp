@@ -11,6 +11,9 @@ namespace ringside {
 /// The settings in the text of an nccl.conf.
 TextByName parse_nccl_conf(std::string_view text);
 
+/// The settings in the user's and the system's nccl.conf.
+TextByName read_nccl_conf();
+
 /// Puts the settings of NCCL's configuration files into the environment, where it lacks them. NCCL
 /// does the same as it starts, but by then ours would hide the site's.
 void apply_nccl_conf();

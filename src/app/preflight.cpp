@@ -12,6 +12,7 @@
 #include "app/version.hpp"
 #include "collectives/engines.hpp"
 #include "collectives/nccl/library.hpp"
+#include "collectives/nccl/settings.hpp"
 #include "core/settings.hpp"
 #include "core/text.hpp"
 #include "health/fact_keys.hpp"
@@ -53,7 +54,7 @@ void add_libraries(const FactWriter& out, const Job& job, const Inspection& insp
   if (is_torn(job)) out.add_number(fact_key::launcher_tasks, launcher_task_count());
   const bool on_gpus = job.backend() == Backend::cuda;
   if (!on_gpus && !inspection.thorough) return;
-  out.add(fact_key::nccl_conf, nccl_conf_text());
+  out.add(fact_key::nccl_conf, settings_text(read_nccl_conf()));
   // The library is large, and a lone host has no peer to differ from.
   if (!inspection.thorough && std::ssize(inspection.host_ranks) == job.ranks()) return;
   try {

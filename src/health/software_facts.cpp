@@ -6,7 +6,6 @@
 #include "core/settings.hpp"
 #include "core/text.hpp"
 #include "health/fact_keys.hpp"
-#include "health/sysfs.hpp"
 
 namespace ringside {
 namespace {
@@ -22,23 +21,11 @@ bool is_meant_to_differ(std::string_view name) {
 
 }  // namespace
 
-std::string nccl_conf_text() {
-  const std::string own_file =
-      environment_value("NCCL_CONF_FILE")
-          .value_or(environment_value("HOME").value_or("") + "/.nccl.conf");
-  TextByName settings;
-  // NCCL keeps the first value that it reads.
-  for (const std::string& path : {own_file, std::string("/etc/nccl.conf")}) {
-    const std::string text = read_attribute(path).value_or("");
-    for (const std::string_view line : split(text, '\n')) {
-      const auto equals = line.find('=');
-      if (equals == std::string_view::npos || !is_recorded_setting(line.substr(0, equals)))
-        continue;
-      settings.emplace(line.substr(0, equals), trim(line.substr(equals + 1)));
-    }
-  }
+std::string settings_text(const TextByName& settings) {
   std::vector<std::string> pieces;
-  for (const auto& [name, value] : settings) pieces.emplace_back(name + '=') += value;
+  for (const auto& [name, value] : settings) {
+    if (is_recorded_setting(name)) pieces.emplace_back(name + '=') += value;
+  }
   return pieces.empty() ? "none" : join(pieces, " ");
 }
 

@@ -7,8 +7,8 @@
 
 namespace ringside {
 
-/// The settings that NCCL will read from its files, as "NAME=value NAME=value", or "none".
-std::string nccl_conf_text();
+/// Those that may be recorded, as "NAME=value NAME=value", or "none".
+std::string settings_text(const TextByName& settings);
 
 /// Adds the settings in which `own` departs from `at_rank_0`, less those that are meant to differ.
 void add_differing_settings(const FactWriter& out, const TextByName& own,

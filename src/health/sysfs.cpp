@@ -124,8 +124,7 @@ void read_adapter(const fs::path& folder, std::vector<Port>& ports) {
 std::optional<std::string> read_attribute(const fs::path& path) {
   std::error_code ignored;
   if (!fs::is_regular_file(path, ignored)) return std::nullopt;
-  constexpr std::size_t most_bytes = 32768;
-  std::array<char, most_bytes> bytes{};
+  std::array<char, 4096> bytes{};
   std::ifstream file(path, std::ios::binary);
   file.read(bytes.data(), bytes.size());
   std::string text(bytes.data(), static_cast<std::size_t>(file.gcount()));

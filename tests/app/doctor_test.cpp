@@ -165,6 +165,22 @@ TEST_F(Doctor, NamesASettingThatDiffersAndKeepsSecretsOut) {
   EXPECT_THAT(outcome.out, AllOf(Not(HasSubstr("hush")), Not(HasSubstr("CUDA_VISIBLE"))));
 }
 
+TEST_F(Doctor, RecordsNcclConfWithoutCommentsOrSecrets) {
+  const std::string conf =
+      scratch.write("nccl.conf", "#NCCL_A=1\nNCCL_PROTO=LL\nNCCL_TOKEN=hush\n");
+  const std::string file = scratch.path("doctor.h5");
+  ASSERT_EQ(run("--output " + shell_word(file), "NCCL_CONF_FILE=" + shell_word(conf)).status, 0);
+  EXPECT_THAT(read_runs(file).front().facts,
+              Contains(testing::FieldsAre(testing::_, "", "nccl_conf",
+                                          AllOf(HasSubstr("NCCL_PROTO=LL"), Not(HasSubstr("hush")),
+                                                Not(HasSubstr("NCCL_A="))))));
+}
+
+TEST_F(Doctor, NamesNvlinksAsNotCheckedWhenNoGpuListsAny) {
+  for (int gpu = 0; gpu < 8; ++gpu) set_nvml("gpu" + std::to_string(gpu) + ".nvlinks", "-3");
+  EXPECT_THAT(named(run("--format json"), "not_checked"), Contains("not_checked nvlinks"));
+}
+
 TEST_F(Doctor, RefusesBadFlags) {
   for (const char* flags : {"--sysfs-root /no/such/folder", "--passive", "--gpus -1",
                             "--ignore a,,b", "no_such.h5", "--prometheus /no/such/folder/x.prom"}) {

@@ -1,6 +1,5 @@
 #include <gmock/gmock.h>
 
-#include <cstdlib>
 #include <filesystem>
 
 #include "core/text.hpp"
@@ -232,19 +231,6 @@ TEST(KernelLog, XidsAreCountedHoweverTheLogWasSaved) {
   ASSERT_TRUE(xids);
   EXPECT_EQ(counters_text(xids->at("0000:3b:00.0").counts), "48=1,79=1");
   EXPECT_FALSE(read_xids(scratch.write("hidden", "")));
-}
-
-TEST(NcclConf, KeepsSettingsButNeitherCommentsNorSecrets) {
-  const Scratch scratch;
-  const std::string file = scratch.write(
-      "nccl.conf", "# NCCL_A=1\r\nNCCL_PROTO=LL\r\nNCCL_TOKEN=hush\r\nNCCL_ALGO=Ring");
-  setenv("NCCL_CONF_FILE", file.c_str(), 1);
-  const std::string text = nccl_conf_text();
-  unsetenv("NCCL_CONF_FILE");
-  const auto settings = split(text, ' ');
-  EXPECT_THAT(settings, testing::AllOf(Contains("NCCL_ALGO=Ring"), Contains("NCCL_PROTO=LL"),
-                                       testing::Not(Contains("NCCL_A=1")),
-                                       testing::Not(Contains("NCCL_TOKEN=hush"))));
 }
 
 }  // namespace

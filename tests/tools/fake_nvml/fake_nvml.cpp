@@ -124,6 +124,7 @@ int nvmlDeviceGetMaxPcieLinkGeneration(Gpu gpu, unsigned* generation) {
 }
 int nvmlDeviceGetNvLinkState(Gpu gpu, unsigned link, unsigned* active) {
   if (link >= nvlinks) return invalid_argument;
+  if (figure(gpu, "nvlinks", nvlinks) < 0) return not_supported;
   *active = link < figure(gpu, "nvlinks", nvlinks) ? 1 : 0;
   return 0;
 }
