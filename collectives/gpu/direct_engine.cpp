@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "collectives/gpu/direct_kernels.hpp"
-#include "collectives/gpu/knob.hpp"
 #include "collectives/gpu/peer_memory.hpp"
 #include "collectives/gpu_backend.hpp"
 #include "core/units.hpp"
@@ -15,12 +14,12 @@ class DirectEngine : public CollectiveEngine {
  public:
   DirectEngine(const RankGroup& group, std::size_t bytes, const EngineTuning& tuning)
       : blocks_(blocks_for_each_rank(group, tuning.blocks, 64)),
-        // Its blocks are a quarter of the size.
-        one_step_blocks_(
-            tuning.blocks.value_or(std::min(4 * blocks_, DirectControl::one_step_blocks))),
+        // These blocks are a quarter of the size.
+        packet_blocks_(tuning.blocks.value_or(std::min(4 * blocks_, DirectControl::packet_blocks))),
         buffers_offset_(round_up(sizeof(DirectControl) + inbox_bytes(group.ranks()), 4 * KiB)),
         peers_(group, buffers_offset_ + bytes, buffers_offset_) {
-    load_direct_kernels();
+    load_one_step_kernel();
+    load_bulk_kernels();
     launch_ = {.rank = group.rank(), .ranks = group.ranks(), .limit = peers_.guard().limit()};
     std::string trouble;
     for (int rank = 0; rank < group.ranks() && trouble.empty(); ++rank) {
@@ -48,8 +47,8 @@ class DirectEngine : public CollectiveEngine {
     launch_.input_offset = buffers_offset_ + call.send_offset;
     launch_.output_offset = buffers_offset_ + call.receive_offset;
     launch_.reduction = Reduction::of(call, launch_.ranks);
-    const auto launch = takes_one_step(call) ? launch_one_step : launch_two_step;
-    launch(launch_, blocks_used(call), streams.front());
+    const Method method = method_for(call);
+    method.launch(launch_, method.blocks, streams.front());
   }
 
   bool advance() override {
@@ -58,31 +57,36 @@ class DirectEngine : public CollectiveEngine {
   }
 
   void describe(const CollectiveCall& call, Measurement& measurement) override {
-    measurement.notes[note::algorithm] = takes_one_step(call) ? "ONE_STEP" : "TWO_STEP";
-    measurement.metrics["blocks"] = blocks_used(call);
+    const Method method = method_for(call);
+    measurement.notes[note::algorithm] = method.algorithm;
+    measurement.notes[note::protocol] = method.launch == launch_bulk ? "BULK" : "PACKETS";
+    measurement.metrics["blocks"] = method.blocks;
   }
 
  private:
-  /// One step saves two meetings of all ranks, but sends much more.
-  [[nodiscard]] bool takes_one_step(const CollectiveCall& call) const {
+  struct Method {
+    const char* algorithm;
+    void (*launch)(const DirectLaunch&, int blocks, cudaStream_t);
+    int blocks;
+  };
+
+  /// Packets save two meetings of all ranks, but send up to N times the bytes.
+  [[nodiscard]] Method method_for(const CollectiveCall& call) const {
     const std::size_t bytes = call.count * element_bytes(call.type);
-    return bytes <= most_one_step_bytes(one_step_blocks_) &&
-           bytes * (launch_.ranks - 1) <= most_sent_bytes_;
+    const bool has_two_steps = call.collective == Collective::all_reduce;
+    const std::size_t share_bytes = has_two_steps ? divide_up(bytes, launch_.ranks) : bytes;
+    const std::size_t most_bytes = block_payload_bytes * packet_blocks_;
+    if (bytes <= most_bytes && bytes * (launch_.ranks - 1) <= 256 * KiB) {
+      return {"ONE_STEP", launch_one_step, static_cast<int>(divide_up(bytes, block_payload_bytes))};
+    }
+    const std::size_t one_vector_each = std::size_t{16} * DirectControl::bulk_threads;
+    return {
+        has_two_steps ? "TWO_STEP" : "ONE_STEP", launch_bulk,
+        static_cast<int>(std::min<std::size_t>(blocks_, divide_up(share_bytes, one_vector_each)))};
   }
 
-  [[nodiscard]] int blocks_used(const CollectiveCall& call) const {
-    const std::size_t bytes = call.count * element_bytes(call.type);
-    if (takes_one_step(call)) return static_cast<int>(divide_up(bytes, most_one_step_bytes(1)));
-    const std::size_t share_bytes =
-        call.collective == Collective::all_reduce ? divide_up(bytes, launch_.ranks) : bytes;
-    const std::size_t one_vector_each = std::size_t{16} * DirectControl::two_step_threads;
-    return static_cast<int>(
-        std::min<std::size_t>(blocks_, divide_up(share_bytes, one_vector_each)));
-  }
-
-  std::size_t most_sent_bytes_ = knob("RS_LL", 512) * KiB;
   int blocks_;
-  int one_step_blocks_;
+  int packet_blocks_;
   std::size_t buffers_offset_;
   PeerMemory peers_;
   DirectLaunch launch_{};

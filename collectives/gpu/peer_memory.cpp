@@ -6,9 +6,14 @@
 #include <exception>
 
 #include "collectives/engines.hpp"
+#include "core/arithmetic.hpp"
+#include "core/units.hpp"
 
 namespace ringside {
 namespace {
+
+// A block of any other size is mapped into the peers in small pages, which can quarter their rate.
+constexpr std::size_t large_page_bytes = 2 * MiB;
 
 /// Device numbers differ between processes, so the peer's GPU is found by its UUID.
 std::string why_no_access(const Job& job, const RankPlace& peer) {
@@ -37,7 +42,7 @@ std::string why_no_access(const Job& job, const RankPlace& peer) {
 }  // namespace
 
 PeerMemory::PeerMemory(const RankGroup& group, std::size_t bytes, std::size_t cleared_bytes)
-    : group_(&group), guard_(group.job()), own_(bytes) {
+    : group_(&group), guard_(group.job()), own_(round_up(bytes, large_page_bytes)) {
   fill_bytes(own(), 0, cleared_bytes, group.job().stream());
   group.job().processor().synchronize();
   cudaIpcMemHandle_t handle{};

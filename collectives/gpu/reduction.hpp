@@ -8,13 +8,19 @@ namespace ringside {
 
 /// The arithmetic of one call of our kernels.
 struct Reduction {
-  DataType type;
-  ReduceOp op;
-  int divisor;  ///< The rank count for an average, and otherwise 1.
+  DataType type = DataType::float32;
+  ReduceOp op = ReduceOp::sum;
+  int divisor = 1;  ///< The rank count for an average, and otherwise 1.
 
   static Reduction of(const CollectiveCall& call, int ranks) {
-    const bool averages = reduces(call.collective) && call.op == ReduceOp::avg;
+    if (!reduces(call.collective)) return {};
+    const bool averages = call.op == ReduceOp::avg;
     return {call.type, averages ? ReduceOp::sum : call.op, averages ? ranks : 1};
+  }
+
+  /// The bulk kernels have a form for this alone, as the other arithmetic costs them registers.
+  [[nodiscard]] bool is_float_sum() const {
+    return type == DataType::float32 && op == ReduceOp::sum && divisor == 1;
   }
 };
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <optional>
 
-#include "collectives/gpu/knob.hpp"
 #include "collectives/gpu/mpi_edge.hpp"
+#include "collectives/gpu/packet_ring_kernel.hpp"
 #include "collectives/gpu/peer_memory.hpp"
 #include "collectives/gpu/ring_kernel.hpp"
 #include "collectives/gpu_backend.hpp"
@@ -21,17 +21,15 @@ struct RingShape {
   int lanes_per_block;
   unsigned slot_bytes;
   unsigned least_tile_bytes;
+  int packet_lanes;
 
   /// Lanes that are out of step hide each other's waits, and small slots stay in the cache.
   static RingShape for_peers(int blocks) {
-    return {blocks, static_cast<int>(knob("RS_LANES", 4)),
-            static_cast<unsigned>(knob("RS_SLOT", blocks > 16 ? 32 : 64) * KiB),
-            static_cast<unsigned>(knob("RS_LEAST", 4) * KiB)};
+    return {blocks, 4, (blocks > 16 ? 32U : 64U) * unsigned{KiB}, 4 * KiB,
+            blocks * packet_lanes_per_block};
   }
   /// MPI wants few and large messages.
-  static RingShape for_mpi(int blocks) {
-    return {blocks, 1, static_cast<unsigned>(knob("RS_MSLOT", 512) * KiB), 64 * KiB};
-  }
+  static RingShape for_mpi(int blocks) { return {blocks, 1, 512 * KiB, 64 * KiB, 0}; }
 
   [[nodiscard]] int lanes() const { return blocks * lanes_per_block; }
 
@@ -40,23 +38,23 @@ struct RingShape {
     const std::size_t tiles = round_up(divide_up(chunk_bytes, slot_bytes), lanes());
     return std::max<std::size_t>(least_tile_bytes, round_up(divide_up(chunk_bytes, tiles), 512));
   }
-
-  [[nodiscard]] int blocks_used(std::size_t chunk_bytes) const {
-    return std::min<std::size_t>(blocks, divide_up(chunk_bytes, tile_bytes(chunk_bytes)));
-  }
 };
 
-/// Offsets in each rank's PeerMemory.
+/// Offsets in each rank's PeerMemory. All before `slots` begins as zeros.
 struct RingLayout {
   std::size_t consumed;  ///< Of the outgoing edge. The incoming edge's `sent` flags are at 0.
   std::size_t counts;
+  std::size_t packet_counts;
+  std::size_t packets;
   std::size_t slots;
   std::size_t buffers;
 
-  explicit RingLayout(const RingShape& shape)
+  RingLayout(const RingShape& shape, int ranks)
       : consumed(shape.lanes() * sizeof(Flag)),
         counts(2 * consumed),
-        slots(round_up(counts + shape.lanes() * sizeof(LaneCounts), 4 * KiB)),
+        packet_counts(counts + shape.lanes() * sizeof(LaneCounts)),
+        packets(round_up(packet_counts + shape.packet_lanes * sizeof(std::uint64_t), 4 * KiB)),
+        slots(packets + sizeof(Packet) * packets_per_slot * ranks * shape.packet_lanes),
         buffers(slots + std::size_t{shape.slot_bytes} * ring_slots * shape.lanes()) {}
 
   [[nodiscard]] RingQueue queue(std::byte* sender, std::byte* receiver) const {
@@ -110,11 +108,12 @@ class GpuRingEngine : public CollectiveEngine {
                    ? RingShape::for_mpi(std::min(blocks_for_each_rank(group, tuning.blocks, 32),
                                                  tuning.blocks.value_or(8)))
                    : RingShape::for_peers(blocks_for_each_rank(group, tuning.blocks, 32))),
-        layout_(shape_),
+        layout_(shape_, group.ranks()),
         rank_at_position_(order_.ranks().size()),
         mpi_on_gpu_(!tuning.stages_mpi_edges && mpi_is_cuda_aware()),
         peers_(group, layout_.buffers + bytes, layout_.slots) {
     load_ring_kernel();
+    load_packet_ring_kernel();
     upload(rank_at_position_.data(), order_.ranks(), group.job().stream());
     connect();
   }
@@ -133,23 +132,29 @@ class GpuRingEngine : public CollectiveEngine {
     // A launch into a full queue blocks, and the host would then stop carrying its edges.
     constexpr int most_unfinished = 256;
     if (unfinished_ == most_unfinished) group_->processes().wait_until([&] { return advance(); });
-    const Chunking chunking = chunking_of(call);
+    const RingCall ring_call{
+        .rank_at_position = rank_at_position_.data(),
+        .input = memory(0) + call.send_offset,
+        .output = memory(0) + call.receive_offset,
+        .schedule = {call.collective, order_.position_of(group_->rank()), group_->ranks()},
+        .chunking = chunking_of(call),
+        .reduction = Reduction::of(call, group_->ranks()),
+        .limit = peers_.guard().limit()};
+    if (goes_in_packets(ring_call.chunking)) {
+      start_packets(ring_call, streams.front());
+      return;
+    }
+    const std::size_t chunk_bytes = ring_call.chunking.chunk_bytes;
     launch_ring(
-        {.incoming = incoming_,
+        {.call = ring_call,
+         .incoming = incoming_,
          .outgoing = outgoing_,
          .counts = reinterpret_cast<LaneCounts*>(peers_.own() + layout_.counts),
-         .rank_at_position = rank_at_position_.data(),
-         .input = memory(0) + call.send_offset,
-         .output = memory(0) + call.receive_offset,
-         .next_output = next_buffers_ == nullptr ? nullptr : next_buffers_ + call.receive_offset,
-         .schedule = {call.collective, order_.position_of(group_->rank()), group_->ranks()},
-         .chunking = chunking,
-         .reduction = Reduction::of(call, group_->ranks()),
-         .limit = peers_.guard().limit(),
+         .next_output = next_ == nullptr ? nullptr : next_ + layout_.buffers + call.receive_offset,
          .slot_bytes = shape_.slot_bytes,
-         .tile_bytes = shape_.tile_bytes(chunking.chunk_bytes),
+         .tile_bytes = shape_.tile_bytes(chunk_bytes),
          .lane_threads = ring_block_threads / shape_.lanes_per_block},
-        shape_.blocks_used(chunking.chunk_bytes), streams.front());
+        blocks_used(ring_call.chunking), streams.front());
     if (!sender_ && !receiver_) return;
     last_call_.record(streams.front());
     ++unfinished_;
@@ -173,13 +178,37 @@ class GpuRingEngine : public CollectiveEngine {
                         : fmt::format("{} peer, {} mpi ({})", group_->ranks() - mpi_edges_,
                                       mpi_edges_, mpi_on_gpu_ ? "CUDA-aware" : "pinned");
     if (call.count == 0) return;
-    measurement.metrics["blocks"] = shape_.blocks_used(chunking_of(call).chunk_bytes);
+    measurement.metrics["blocks"] = blocks_used(chunking_of(call));
+    measurement.notes[note::protocol] = goes_in_packets(chunking_of(call)) ? "PACKETS" : "TILES";
   }
 
  private:
   [[nodiscard]] Chunking chunking_of(const CollectiveCall& call) const {
     return Chunking::of(call.collective, call.count * element_bytes(call.type), group_->ranks(),
                         call.in_place());
+  }
+
+  [[nodiscard]] bool goes_in_packets(const Chunking& chunking) const {
+    // Past two tiles for each lane, or past what the cache holds, the doubled bytes cost more.
+    return chunking.chunk_bytes <= std::size_t{2} * packet_tile_bytes * shape_.packet_lanes &&
+           chunking.total_bytes <= 2 * MiB;
+  }
+
+  [[nodiscard]] int blocks_used(const Chunking& chunking) const {
+    const std::size_t bytes = chunking.chunk_bytes;
+    const std::size_t least =
+        goes_in_packets(chunking) ? 4 * packet_tile_bytes : shape_.tile_bytes(bytes);
+    return static_cast<int>(std::min<std::size_t>(shape_.blocks, divide_up(bytes, least)));
+  }
+
+  void start_packets(const RingCall& call, cudaStream_t stream) const {
+    const int blocks = blocks_used(call.chunking);
+    const std::size_t tiles = divide_up(call.chunking.chunk_bytes, packet_tile_bytes);
+    launch_packet_ring({call, reinterpret_cast<const Packet*>(peers_.own() + layout_.packets),
+                        reinterpret_cast<Packet*>(next_ + layout_.packets),
+                        reinterpret_cast<std::uint64_t*>(peers_.own() + layout_.packet_counts)},
+                       blocks, std::min<int>(packet_lanes_per_block, divide_up(tiles, blocks)),
+                       stream);
   }
 
   std::byte* mapped(int rank) {
@@ -201,7 +230,7 @@ class GpuRingEngine : public CollectiveEngine {
     };
     if (by_peer_[group_->rank()] != 0) {
       outgoing_ = layout_.queue(peers_.own(), mapped(next));
-      next_buffers_ = mapped(next) + layout_.buffers;
+      next_ = mapped(next);
     } else {
       outgoing_ = open(sender_, MpiEdge::End::sending, next);
     }
@@ -222,7 +251,7 @@ class GpuRingEngine : public CollectiveEngine {
   PeerMemory peers_;  ///< After all else that kernels use, since its destructor waits for them.
   RingQueue incoming_{};
   RingQueue outgoing_{};
-  std::byte* next_buffers_ = nullptr;
+  std::byte* next_ = nullptr;  ///< The next rank's PeerMemory, if the edge to it is one.
   std::string neighbours_;
   Event last_call_;
   int unfinished_ = 0;

@@ -1,4 +1,5 @@
 #include "collectives/gpu/flags.cuh"
+#include "collectives/gpu/launch.cuh"
 #include "collectives/gpu/ring_kernel.hpp"
 #include "collectives/gpu/vectors.cuh"
 
@@ -19,10 +20,12 @@ struct TileMove {
 /// flag in one thread, then its threads meet. A slot is written only once `consumed` has passed
 /// its last message. The neighbour's output is written only once that rank has entered the call:
 /// a finished all-reduce tile holds its input, and all-gather asks.
+template <bool is_float_sum>
 class Lane {
  public:
   __device__ explicit Lane(const RingLaunch& launch)
       : launch_(launch),
+        call_(launch.call),
         thread_(threadIdx.x % launch.lane_threads),
         barrier_(threadIdx.x / launch.lane_threads),
         number_(barrier_ * gridDim.x + blockIdx.x) {}
@@ -30,22 +33,26 @@ class Lane {
   __device__ void run() {
     const std::size_t lanes = std::size_t{gridDim.x} * (blockDim.x / launch_.lane_threads);
     std::size_t start = std::size_t{number_} * launch_.tile_bytes;
-    if (start >= launch_.chunking.chunk_bytes) return;
+    if (start >= call_.chunking.chunk_bytes) return;
     counts_ = launch_.counts[number_];
-    const RingSchedule& schedule = launch_.schedule;
+    const RingSchedule& schedule = call_.schedule;
     if (schedule.collective == Collective::all_gather && schedule.ranks > 1 && !greet()) return;
-    for (; start < launch_.chunking.chunk_bytes; start += lanes * launch_.tile_bytes) {
+    for (; start < call_.chunking.chunk_bytes; start += lanes * launch_.tile_bytes) {
       for (int stage = schedule.first_stage(); stage <= schedule.last_stage(); ++stage) {
         if (!pass_tile(schedule.at(stage), start)) return;
       }
     }
     if (thread_ != 0) return;
-    if (!await(launch_.limit, launch_.incoming.sent[number_], counts_.received)) return;
+    if (!await(call_.limit, launch_.incoming.sent[number_], counts_.received)) return;
     launch_.counts[number_] = counts_;
   }
 
  private:
   static constexpr unsigned warp_threads = 32;
+
+  [[nodiscard]] __device__ Reduction reduction() const {
+    return is_float_sum ? Reduction{} : call_.reduction;
+  }
 
   [[nodiscard]] __device__ bool comes_by_peer() const {
     return launch_.incoming.message_bytes == nullptr;
@@ -72,7 +79,7 @@ class Lane {
     if (thread_ == 0) {
       release();
       if (comes_by_peer()) raise_flag(launch_.incoming.consumed[number_], counts_.received);
-      if (greets) fine = await(launch_.limit, launch_.outgoing.consumed[number_], counts_.sent);
+      if (greets) fine = await(call_.limit, launch_.outgoing.consumed[number_], counts_.sent);
     }
     return meet(fine);
   }
@@ -82,10 +89,10 @@ class Lane {
   }
 
   [[nodiscard]] __device__ TileMove plan(const RingStage& stage, std::size_t start) const {
-    const int owner = __ldg(launch_.rank_at_position + stage.chunk);
-    const TileSpan tile = launch_.chunking.tile(owner, start, launch_.tile_bytes);
-    const std::byte* const input = launch_.input + tile.input_offset;
-    std::byte* const output = launch_.output + tile.output_offset;
+    const int owner = __ldg(call_.rank_at_position + stage.chunk);
+    const TileSpan tile = call_.chunking.tile(owner, start, launch_.tile_bytes);
+    const std::byte* const input = call_.input + tile.input_offset;
+    std::byte* const output = call_.output + tile.output_offset;
     TileMove move{.first = input,
                   .bytes = static_cast<unsigned>(tile.bytes),
                   .finishes = stage.finished && stage.reads_input};
@@ -119,11 +126,10 @@ class Lane {
     const bool needs_slot = stage.sends && !(stage.finished && launch_.next_output != nullptr);
     bool fine = true;
     if (thread_ == 0 && stage.receives) {
-      fine = await(launch_.limit, launch_.incoming.sent[number_], counts_.received + 1);
+      fine = await(call_.limit, launch_.incoming.sent[number_], counts_.received + 1);
     }
     if (thread_ == warp_threads && needs_slot && counts_.sent >= ring_slots) {
-      fine =
-          await(launch_.limit, launch_.outgoing.consumed[number_], counts_.sent + 1 - ring_slots);
+      fine = await(call_.limit, launch_.outgoing.consumed[number_], counts_.sent + 1 - ring_slots);
     }
     if (!meet(fine)) return false;
     carry(move);
@@ -159,9 +165,9 @@ class Lane {
       const unsigned left = move.bytes - at;
       Vector piece = load_piece(move.first + at, left);
       if (move.second != nullptr) {
-        piece = combine(launch_.reduction, piece, load_piece(move.second + at, left));
+        piece = combine(reduction(), piece, load_piece(move.second + at, left));
       }
-      if (move.finishes) piece = finish(launch_.reduction, piece);
+      if (move.finishes) piece = finish(reduction(), piece);
       if (move.output != nullptr) store_piece(move.output + at, left, piece);
       if (move.onward != nullptr) store_piece(move.onward + at, left, piece);
     }
@@ -169,7 +175,7 @@ class Lane {
 
   /// Each thread has several loads in flight, since their latency is what limits a block.
   __device__ void carry_vectors(const TileMove& move, unsigned bytes) const {
-    constexpr unsigned depth = 4;
+    constexpr unsigned depth = is_float_sum ? 4 : 2;
     const unsigned stride = launch_.lane_threads * sizeof(Vector);
     for (unsigned base = thread_ * sizeof(Vector); base < bytes; base += depth * stride) {
       Vector first[depth];
@@ -177,23 +183,24 @@ class Lane {
 #pragma unroll
       for (unsigned i = 0; i < depth; ++i) {
         const unsigned at = base + i * stride;
-        if (at >= bytes) break;
-        first[i] = load_vector(move.first + at);
-        if (move.second != nullptr) second[i] = load_vector(move.second + at);
+        if (at >= bytes) continue;
+        first[i] = stream_vector(move.first + at);
+        if (move.second != nullptr) second[i] = stream_vector(move.second + at);
       }
 #pragma unroll
       for (unsigned i = 0; i < depth; ++i) {
         const unsigned at = base + i * stride;
-        if (at >= bytes) break;
-        if (move.second != nullptr) first[i] = combine(launch_.reduction, first[i], second[i]);
-        if (move.finishes) first[i] = finish(launch_.reduction, first[i]);
+        if (at >= bytes) continue;
+        if (move.second != nullptr) first[i] = combine(reduction(), first[i], second[i]);
+        if (move.finishes) first[i] = finish(reduction(), first[i]);
         if (move.onward != nullptr) store_vector(move.onward + at, first[i]);
-        if (move.output != nullptr) store_vector(move.output + at, first[i]);
+        if (move.output != nullptr) store_final_vector(move.output + at, first[i]);
       }
     }
   }
 
   const RingLaunch& launch_;
+  const RingCall& call_;
   unsigned thread_;
   unsigned barrier_;
   unsigned number_;
@@ -201,21 +208,26 @@ class Lane {
 };
 
 /// For all-reduce, each rank writes 2(N-1)/N of the buffer over its outgoing edge.
+template <bool is_float_sum>
 __global__ void __launch_bounds__(ring_block_threads, 1)
     ring_kernel(const __grid_constant__ RingLaunch launch) {
-  Lane(launch).run();
+  await_earlier_kernel();
+  Lane<is_float_sum>(launch).run();
 }
 
 }  // namespace
 
 void load_ring_kernel() {
-  cudaFuncAttributes attributes{};
-  check(cudaFuncGetAttributes(&attributes, ring_kernel), "load the ring's kernel");
+  load_kernel(ring_kernel<true>);
+  load_kernel(ring_kernel<false>);
 }
 
 void launch_ring(const RingLaunch& launch, int blocks, cudaStream_t stream) {
-  ring_kernel<<<blocks, ring_block_threads, 0, stream>>>(launch);
-  check_launch("start the ring");
+  if (launch.call.reduction.is_float_sum()) {
+    launch_chained<ring_kernel<true>>(launch, blocks, ring_block_threads, stream);
+  } else {
+    launch_chained<ring_kernel<false>>(launch, blocks, ring_block_threads, stream);
+  }
 }
 
 }  // namespace ringside

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <array>
-
 #include "collectives/gpu/reduction.hpp"
 #include "collectives/gpu/spin_guard.hpp"
 #include "collectives/ring_schedule.hpp"
@@ -31,24 +29,27 @@ struct LaneCounts {
   std::uint64_t received;
 };
 
-struct RingLaunch {
-  RingQueue incoming;
-  RingQueue outgoing;
-  LaneCounts* counts;
+struct RingCall {
   const int* rank_at_position;
   const std::byte* input;
   std::byte* output;
-  std::byte* next_output;  ///< Null unless the outgoing edge is peer memory.
   RingSchedule schedule;
   Chunking chunking;
   Reduction reduction;
   SpinLimit limit;
+};
+
+struct RingLaunch {
+  RingCall call;
+  RingQueue incoming;
+  RingQueue outgoing;
+  LaneCounts* counts;
+  std::byte* next_output;  ///< Null unless the outgoing edge is peer memory.
   unsigned slot_bytes;
   unsigned tile_bytes;
   int lane_threads;  ///< Whole warps, at least two, dividing ring_block_threads.
 };
 
-/// Loads the kernel. Doing that at its first launch could wait for a kernel that spins.
 void load_ring_kernel();
 void launch_ring(const RingLaunch& launch, int blocks, cudaStream_t stream);
 

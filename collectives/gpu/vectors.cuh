@@ -12,7 +12,7 @@
 namespace ringside {
 
 // The kernels move 16-byte vectors whatever the type, and only the arithmetic looks inside. So one
-// kernel serves every type, and loading that one before any rank spins is enough.
+// kernel serves every type.
 
 using Vector = uint4;
 
@@ -117,6 +117,16 @@ __device__ __forceinline__ bool is_aligned(const void* address, unsigned bytes) 
 /// Loads bypass the multiprocessor's own cache, since nothing is read twice.
 __device__ __forceinline__ Vector load_vector(const std::byte* address) {
   return __ldcg(reinterpret_cast<const Vector*>(address));
+}
+
+/// Also marks the line as the first to leave the cache, which keeps the ring's slots in it.
+__device__ __forceinline__ Vector stream_vector(const std::byte* address) {
+  return __ldcs(reinterpret_cast<const Vector*>(address));
+}
+
+/// For results that no kernel of this call reads again.
+__device__ __forceinline__ void store_final_vector(std::byte* address, Vector value) {
+  __stcs(reinterpret_cast<Vector*>(address), value);
 }
 
 __device__ __forceinline__ void store_vector(std::byte* address, Vector value) {
