@@ -15,7 +15,7 @@ __device__ inline float gelu(float x) {
 #else
   bend = tanhf(bend);
 #endif
-  return 0.5F * x * (1 + bend);
+  return fmaf(0.5F * x, bend, 0.5F * x);
 }
 
 __device__ inline void store_sum(const Product& product, int row, int column, float sum) {
@@ -40,24 +40,49 @@ __device__ inline uint4 exchange_in_quad(std::uint32_t (&pairs)[4]) {
   return {pairs[0], pairs[1], pairs[2], pairs[3]};
 }
 
+/// The biases of a warp's columns, dealt out among its lanes. Load them before the products, which
+/// then hide the wait.
+template <int fragments>
+class WarpBiases {
+ public:
+  __device__ WarpBiases(const Product& product, int column) {
+    if (product.bias == nullptr) return;
+    const auto* const all = reinterpret_cast<const std::uint32_t*>(product.bias);
+#pragma unroll
+    for (int i = 0; i < fragments / 8; ++i) {
+      pairs_[i] = all[min(column / 2 + i * warp_size + lane(), product.n / 2 - 1)];
+    }
+  }
+
+  /// Those of this lane's two columns in a fragment. All lanes call it together.
+  __device__ float2 operator[](int fragment) const {
+    return unpack(__shfl_sync(~0U, pairs_[fragment / 8], fragment % 8 * 4 + lane() % 4));
+  }
+
+ private:
+  std::uint32_t pairs_[fragments / 8] = {};
+};
+
 /// Stores a warp's 16 rows of sums, whose corner is at `row` and `column`. A lane holds only two
 /// neighbours of each fragment, so the lanes trade until each can store eight at once.
 template <int fragments>
 __device__ void store_sums(const Product& product, int row, int column,
-                           const Sums (&sums)[fragments]) {
-  const auto* const biases = reinterpret_cast<const std::uint32_t*>(product.bias);
+                           const Sums (&sums)[fragments], const WarpBiases<fragments>& biases) {
 #pragma unroll
   for (int first = 0; first < fragments; first += 4) {
     std::uint32_t pairs[2][4];
+    if (product.bias == nullptr) {
 #pragma unroll
-    for (int i = 0; i < 4; ++i) {
-      const Sums& sum = sums[first + i];
-      if (biases == nullptr) {
+      for (int i = 0; i < 4; ++i) {
+        const Sums& sum = sums[first + i];
         pairs[0][i] = pack(sum[0], sum[1]);
         pairs[1][i] = pack(sum[2], sum[3]);
-      } else {
-        const int pair_column = min(column + 8 * (first + i) + fragment_column(), product.n - 2);
-        const float2 bias = unpack(__ldg(biases + pair_column / 2));
+      }
+    } else {
+#pragma unroll
+      for (int i = 0; i < 4; ++i) {
+        const Sums& sum = sums[first + i];
+        const float2 bias = biases[first + i];
         pairs[0][i] = pack(gelu(sum[0] + bias.x), gelu(sum[1] + bias.y));
         pairs[1][i] = pack(gelu(sum[2] + bias.x), gelu(sum[3] + bias.y));
       }

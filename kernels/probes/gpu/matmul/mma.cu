@@ -28,6 +28,7 @@ __global__ void __launch_bounds__(threads) matmul_mma(Product product) {
   const int warp_row = warp() / 2 * warp_tile;
   const int warp_column = warp() % 2 * warp_tile;
   Sums sums[warp_tile / 16][warp_tile / 8] = {};
+  const WarpBiases<warp_tile / 8> biases(product, corner.column + warp_column);
 
   const auto start_load = [&](int step, Stage& stage) {
     const int first = step * tile_k;
@@ -54,7 +55,8 @@ __global__ void __launch_bounds__(threads) matmul_mma(Product product) {
 
 #pragma unroll
   for (int i = 0; i < warp_tile / 16; ++i) {
-    store_sums(product, corner.row + warp_row + 16 * i, corner.column + warp_column, sums[i]);
+    store_sums(product, corner.row + warp_row + 16 * i, corner.column + warp_column, sums[i],
+               biases);
   }
 }
 

@@ -50,6 +50,8 @@ struct Shared {
   Sums sums[tile_n / 8] = {};
   unsigned turn = 0;
   for (int tile = blockIdx.x; tile < order.tiles(); tile += gridDim.x) {
+    const auto corner = order[tile];
+    const WarpBiases<tile_n / 8> biases(product, corner.column);
     for (int first = 0; first < product.k; first += panel_columns, ++turn) {
       shared.handover.wait_until_full(turn);
       const Stage& stage = shared.ring[turn % stages];
@@ -67,8 +69,7 @@ struct Shared {
     wait_for_products<0>();
     pin(sums);
     shared.handover.release(turn - 1);
-    const auto corner = order[tile];
-    store_sums(product, corner.row + 16 * warp(), corner.column, sums);
+    store_sums(product, corner.row + 16 * warp(), corner.column, sums, biases);
   }
 }
 
