@@ -78,12 +78,18 @@ void judge(Bench& bench, const Entry& entry, Measurement& measurement) {
   }
   // A reference that cannot run takes away only what depends on it.
   try {
-    if (!entry.is_ceiling) bound(bench, entry.probe, measurement);
+    if (entry.is_ceiling) {
+      measurement.notes[note::bound] = "none: it is a ceiling for other cases";
+    } else if (entry.ideal) {
+      measurement.bound_us = reference(bench, *entry.ideal).time_us;
+      measurement.notes[note::bound] = "the same work as " + id_of(*entry.ideal).label();
+    } else {
+      bound(bench, entry.probe, measurement);
+    }
   } catch (const CaseUnavailable& unavailable) {
     measurement.bound_us.reset();
     measurement.notes[note::bound] = std::string("none: ") + unavailable.what();
   }
-  if (entry.is_ceiling) measurement.notes[note::bound] = "none: it is a ceiling";
   try {
     if (entry.baseline) compare(bench, entry.probe, *entry.baseline, measurement);
   } catch (const CaseUnavailable& unavailable) {

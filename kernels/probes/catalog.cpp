@@ -75,16 +75,18 @@ class Catalog {
 
     for (const int pitch : sweep({32}, {2, 4, 8, 16, 32})) {
       const BankConflicts unpadded{many_threads / 2, pitch};
-      entries.push_back({unpadded});
-      entries.push_back({BankConflicts{unpadded.threads, pitch + 1}, unpadded});
+      const BankConflicts padded{unpadded.threads, pitch + 1};
+      entries.push_back({.probe = unpadded, .ideal = padded});
+      entries.push_back({.probe = padded, .baseline = unpadded, .is_ceiling = true});
     }
   }
 
   void add_execution_effects() {
     for (const int paths : sweep({4}, {2, 4, 8})) {
       const Divergence by_warp{many_threads, paths};
-      entries.push_back({by_warp});
-      entries.push_back({Divergence{many_threads, paths, true}, by_warp});
+      const Divergence by_lane{many_threads, paths, true};
+      entries.push_back({.probe = by_warp, .is_ceiling = true});
+      entries.push_back({.probe = by_lane, .baseline = by_warp, .ideal = by_warp});
     }
 
     const Occupancy starved{floats_ / 2, 1, 96 * 1024};
@@ -117,8 +119,10 @@ class Catalog {
 
   void add_products() {
     using enum Matmul::Form;
-    add_forms(Matmul{library, 1024, 1024, 1024}, {naive, tiled, mma, tuned});
-    if (suite_ != Suite::quick) add_forms(Matmul{library, 4096, 4096, 4096}, {tiled, mma, tuned});
+    add_forms(Matmul{library, 2048, 2048, 2048}, {naive, tiled, mma, tuned});
+    for (const int side : sweep({}, {1024, 4096})) {
+      add_forms(Matmul{library, side, side, side}, {tiled, mma, tuned});
+    }
     if (suite_ == Suite::full) add_forms(Matmul{library, 16384, 16384, 16384}, {mma, tuned});
 
     // The first layer of a transformer's feed-forward block.
@@ -144,7 +148,7 @@ class Catalog {
     shape.window = 1024;
     entries.push_back({Attention{tuned, shape}});
 
-    // The scores of the longest would take 192 GiB.
+    // The standard form's scores would take 192 GiB for the longest.
     for (const int tokens : sweep({}, {32768, 65536, 131072})) {
       entries.push_back(
           {Attention{tuned, {.heads = 2, .kv_heads = 2, .queries = tokens, .keys = tokens}}});

@@ -12,6 +12,8 @@ struct Entry {
   Probe probe;
   std::optional<Probe> baseline;  ///< What its speedup is over.
   bool is_ceiling = false;        ///< Others are held against it, so it has no bound of its own.
+  /// For what the roofline does not limit: the same work without the effect, which bounds it.
+  std::optional<Probe> ideal;
 };
 
 /// The library's product at a size that reaches the card's rate in `type`.
