@@ -3,26 +3,41 @@
 namespace ringside::probes {
 namespace {
 
-/// A softmax over the splits. One block takes a head, and each thread a column.
+constexpr int merge_columns = 32;
+constexpr int merge_warps = 8;
+
+/// A softmax over the splits, for 32 columns of one head. The whole GPU waits for it, so the warps
+/// share out the splits.
 __global__ void decode_merge(Splits splits, bf16* output) {
+  __shared__ float2 shares[merge_warps][merge_columns];
   const std::size_t first_slot = static_cast<std::size_t>(blockIdx.x) * splits.count;
+  const int column = blockIdx.y * merge_columns + lane();
   const float* const log2_weights = splits.log2_weights + first_slot;
-  const float* const column = splits.outputs + first_slot * splits.value_size + threadIdx.x;
+  const float* const values = splits.outputs + first_slot * splits.value_size + column;
 
   float peak = masked_logit;
-  for (int split = threadIdx.x; split < splits.count; split += blockDim.x) {
+#pragma unroll 4
+  for (int split = lane(); split < splits.count; split += warp_size) {
     peak = fmaxf(peak, log2_weights[split]);
   }
-  const float shift = shift_for(block_reduce(peak, Larger{}));
+  const float shift = shift_for(warp_reduce(peak, Larger{}));
   float sum = 0;
   float weighted = 0;
-#pragma unroll 16
-  for (int split = 0; split < splits.count; ++split) {
+#pragma unroll 4
+  for (int split = warp(); split < splits.count; split += merge_warps) {
     const float weight = fast_exp2(log2_weights[split] - shift);
     sum += weight;
-    weighted += weight * column[split * splits.value_size];
+    weighted += weight * values[split * splits.value_size];
   }
-  output[grid_thread()] = __float2bfloat16(weighted * normalizer_for(sum));
+  shares[warp()][lane()] = {sum, weighted};
+  __syncthreads();
+  if (warp() > 0) return;
+  for (int other = 1; other < merge_warps; ++other) {
+    sum += shares[other][lane()].x;
+    weighted += shares[other][lane()].y;
+  }
+  output[blockIdx.x * splits.value_size + column] =
+      __float2bfloat16(weighted * normalizer_for(sum));
 }
 
 }  // namespace
@@ -50,8 +65,8 @@ void SplitKvWorkload::describe(Measurement& measurement) {
 }
 
 void SplitKvWorkload::merge_splits() const {
-  decode_merge<<<tensors().shape.query_rows(), splits_.value_size, 0, stream()>>>(splits_,
-                                                                                  tensors().output);
+  const dim3 grid(tensors().shape.query_rows(), splits_.value_size / merge_columns);
+  decode_merge<<<grid, merge_warps * warp_size, 0, stream()>>>(splits_, tensors().output);
   check_launch("merge the splits");
 }
 
