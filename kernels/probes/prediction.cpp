@@ -32,8 +32,10 @@ std::optional<double> predicted_speedup(const Measured& own, const Measured& bas
   if (!own_effort || !baseline_effort) return std::nullopt;
   const double speedup = *baseline_effort / *own_effort;
   if (!std::holds_alternative<Occupancy>(own.probe) || !own.measurement.bound_us) return speedup;
-  // More bytes in flight help only until memory is busy all the time.
-  return std::min(speedup, baseline.measurement.time_us / *own.measurement.bound_us);
+  // More bytes in flight shorten the wait for memory's latency, but not the time that it is busy.
+  const double busy_us = *own.measurement.bound_us;
+  const double waiting_us = std::max(baseline.measurement.time_us - busy_us, 0.0);
+  return baseline.measurement.time_us / (busy_us + waiting_us / speedup);
 }
 
 }  // namespace ringside::probes

@@ -99,8 +99,9 @@ TEST(ProbePrediction, MoreLoadsInFlightHelpUntilMemoryIsBusy) {
     const Measurement own{.bound_us = 200, .metrics = {{bytes_in_flight, bytes}}};
     return predicted_speedup({Occupancy{}, own}, {Occupancy{}, starved}).value_or(0);
   };
-  EXPECT_DOUBLE_EQ(with_in_flight(4000), 4);
-  EXPECT_DOUBLE_EQ(with_in_flight(64000), 5);
+  EXPECT_DOUBLE_EQ(with_in_flight(1000), 1);
+  EXPECT_DOUBLE_EQ(with_in_flight(4000), 2.5);
+  EXPECT_NEAR(with_in_flight(1e9), 5, 1e-3);
 }
 
 TEST(ProbeResidency, NamesWhatRunsOutFirst) {

@@ -4,13 +4,14 @@ namespace ringside::probes {
 namespace {
 
 constexpr int merge_columns = 32;
-constexpr int merge_warps = 8;
+constexpr int most_merge_warps = 16;
 
 /// A softmax over the splits, for 32 columns of one head. The whole GPU waits for it, so the warps
 /// share out the splits.
 __global__ void decode_merge(Splits splits, bf16* output) {
-  __shared__ float2 shares[merge_warps][merge_columns];
+  __shared__ float2 shares[most_merge_warps][merge_columns];
   const std::size_t first_slot = static_cast<std::size_t>(blockIdx.x) * splits.count;
+  const int warps = blockDim.x / warp_size;
   const int column = blockIdx.y * merge_columns + lane();
   const float* const log2_weights = splits.log2_weights + first_slot;
   const float* const values = splits.outputs + first_slot * splits.value_size + column;
@@ -24,7 +25,7 @@ __global__ void decode_merge(Splits splits, bf16* output) {
   float sum = 0;
   float weighted = 0;
 #pragma unroll 4
-  for (int split = warp(); split < splits.count; split += merge_warps) {
+  for (int split = warp(); split < splits.count; split += warps) {
     const float weight = fast_exp2(log2_weights[split] - shift);
     sum += weight;
     weighted += weight * values[split * splits.value_size];
@@ -32,7 +33,7 @@ __global__ void decode_merge(Splits splits, bf16* output) {
   shares[warp()][lane()] = {sum, weighted};
   __syncthreads();
   if (warp() > 0) return;
-  for (int other = 1; other < merge_warps; ++other) {
+  for (int other = 1; other < warps; ++other) {
     sum += shares[other][lane()].x;
     weighted += shares[other][lane()].y;
   }
@@ -66,7 +67,8 @@ void SplitKvWorkload::describe(Measurement& measurement) {
 
 void SplitKvWorkload::merge_splits() const {
   const dim3 grid(tensors().shape.query_rows(), splits_.value_size / merge_columns);
-  decode_merge<<<grid, merge_warps * warp_size, 0, stream()>>>(splits_, tensors().output);
+  const int warps = std::min(divide_up(splits_.count, 8), most_merge_warps);
+  decode_merge<<<grid, warps * warp_size, 0, stream()>>>(splits_, tensors().output);
   check_launch("merge the splits");
 }
 

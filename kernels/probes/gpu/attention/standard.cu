@@ -48,6 +48,7 @@ class StandardAttention : public AttentionWorkload {
     const int rows = shape.group() * shape.queries;
     const int batches = shape.batch * shape.kv_heads;
     AttentionWorkload::fill_inputs(0);
+    StandardAttention::poison_outputs();
     score_.emplace(BlasProblem{.m = rows,
                                .n = shape.keys,
                                .k = head_size,
@@ -60,6 +61,10 @@ class StandardAttention : public AttentionWorkload {
                  BlasOperands{weights_.data(), tensors().values, tensors().output}, stream());
   }
 
+  void poison_outputs() override {
+    AttentionWorkload::poison_outputs();
+    poison(scores_, stream());
+  }
   void run() override {
     score_->run(stream());
     weigh();

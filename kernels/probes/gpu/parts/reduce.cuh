@@ -1,5 +1,7 @@
 #pragma once
 
+#include <limits>
+
 namespace ringside::probes {
 
 inline constexpr int warp_size = 32;
@@ -11,6 +13,8 @@ __device__ inline int warp() { return threadIdx.x / warp_size; }
 __device__ inline int uniform_warp() { return __shfl_sync(~0U, warp(), 0); }
 
 struct Add {
+  static constexpr float nothing = 0;
+
   template <typename T>
   __device__ T operator()(T a, T b) const {
     return a + b;
@@ -18,6 +22,8 @@ struct Add {
 };
 
 struct Larger {
+  static constexpr float nothing = -std::numeric_limits<float>::infinity();
+
   __device__ float operator()(float a, float b) const { return fmaxf(a, b); }
 };
 
@@ -40,9 +46,8 @@ __device__ T block_reduce(T value, Combine combine) {
   __syncthreads();  // An earlier call may still be reading.
   if (lane() == 0) by_warp[warp()] = value;
   __syncthreads();
-  value = by_warp[0];
-  for (unsigned i = 1; i < blockDim.x / warp_size; ++i) value = combine(value, by_warp[i]);
-  return value;
+  const bool has_warp = lane() < static_cast<int>(blockDim.x) / warp_size;
+  return warp_reduce(has_warp ? by_warp[lane()] : T{Combine::nothing}, combine);
 }
 
 }  // namespace ringside::probes
