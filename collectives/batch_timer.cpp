@@ -70,6 +70,14 @@ void BatchTimer::prepare(const Batch& batch) {
   engine_->finish();
 }
 
+void BatchTimer::note_queued(std::int64_t calls) {
+  job_->progress().tick();
+  unmarked_s_ += static_cast<double>(calls) * call_s_;
+  if (unmarked_s_ < job_->options().timeout_s / 4) return;
+  job_->processor().tick_when_reached(job_->progress());
+  unmarked_s_ = 0;
+}
+
 double BatchTimer::start_all(const Batch& batch) {
   const Communicator& group = engine_->group().processes();
   std::int64_t started = 0;
@@ -88,7 +96,7 @@ double BatchTimer::start_all(const Batch& batch) {
     } else {
       start_iteration();
     }
-    job_->progress().tick();
+    note_queued(options_.aggregated);
     if (options_.blocking != 3) continue;
     engine_->finish();
     const double end_s = monotonic_s();
@@ -105,7 +113,7 @@ double BatchTimer::run_us(const Batch& batch, const Replay& graph, int launches)
     const Progress::Waiting waiting(job_->progress());
     for (int launch = 0; launch < launches; ++launch) {
       graph();
-      job_->progress().tick();
+      note_queued(call_count());
     }
   } else {
     start_s += start_all(batch);
@@ -120,9 +128,12 @@ double BatchTimer::run_us(const Batch& batch, const Replay& graph, int launches)
 BatchOutcome BatchTimer::time(const CollectiveCall& placed_call) {
   engine_->prepare({&placed_call, 1}, ++round_);
   for (int i = 0; i <= (placed_call.in_place() ? 0 : options_.warm_ups); ++i) {
+    const double start_s = monotonic_s();
     engine_->start(placed_call);
     engine_->finish();
+    call_s_ = monotonic_s() - start_s;
   }
+  unmarked_s_ = 0;
   const Batch batch = plan(placed_call);
   Replay graph;
   if (options_.graph_launches > 0) graph = job_->processor().capture([&] { start_all(batch); });

@@ -52,6 +52,8 @@ class BatchTimer {
   [[nodiscard]] std::int64_t call_count() const;
   [[nodiscard]] Batch plan(const CollectiveCall& call) const;
   void prepare(const Batch& batch);
+  /// Minutes of work can be queued at once, and the watchdog must see that it moves on.
+  void note_queued(std::int64_t calls);
   /// Gives the seconds that are not to count.
   double start_all(const Batch& batch);
   double run_us(const Batch& batch, const Replay& graph, int launches);
@@ -61,6 +63,8 @@ class BatchTimer {
   BatchOptions options_;
   std::size_t most_bytes_;
   std::uint64_t round_ = 0;
+  double call_s_ = 0;      ///< Of the last warm-up.
+  double unmarked_s_ = 0;  ///< Work queued since the last mark of progress.
 };
 
 }  // namespace ringside

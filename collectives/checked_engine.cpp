@@ -6,9 +6,9 @@ namespace ringside {
 
 CheckedEngine::CheckedEngine(const RankGroup& group, std::unique_ptr<CollectiveEngine> engine)
     : group_(&group),
-      engine_(std::move(engine)),
       streams_(group.job().ranks_per_process()),
-      locals_(streams_.size()) {
+      locals_(streams_.size()),
+      engine_(std::move(engine)) {
   for_each_local_rank([&](int local) {
     streams_[local] = group.job().processor(local).stream();
     locals_[local].checker =

@@ -39,9 +39,10 @@ class CheckedEngine {
   void for_each_local_rank(const std::function<void(int)>& visit) const;
 
   const RankGroup* group_;
-  std::unique_ptr<CollectiveEngine> engine_;
   std::vector<StreamHandle> streams_;
   std::vector<LocalRank> locals_;
+  /// Last, so that after an error it stops its kernels before freeing other memory waits for them.
+  std::unique_ptr<CollectiveEngine> engine_;
 };
 
 /// The id of a collective's measurement.

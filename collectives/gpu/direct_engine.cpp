@@ -21,13 +21,16 @@ class DirectEngine : public CollectiveEngine {
     load_one_step_kernel();
     load_bulk_kernels();
     launch_ = {.rank = group.rank(), .ranks = group.ranks(), .limit = peers_.guard().limit()};
-    std::string trouble;
-    for (int rank = 0; rank < group.ranks() && trouble.empty(); ++rank) {
-      launch_.peers.at(rank) = peers_.map(rank).memory;
-      trouble = peers_.map(rank).why_not;
+  }
+
+  /// Gives why it cannot reach one of them; empty if it can.
+  std::string map_peers() {
+    for (int rank = 0; rank < launch_.ranks; ++rank) {
+      const PeerMemory::Mapping& mapping = peers_.map(rank);
+      if (mapping.memory == nullptr) return mapping.why_not;
+      launch_.peers.at(rank) = mapping.memory;
     }
-    trouble = group.processes().first_text(trouble);
-    if (!trouble.empty()) throw CaseUnavailable(trouble);
+    return "";
   }
 
   [[nodiscard]] std::byte* memory(int /*local_rank*/) const override {
@@ -103,7 +106,11 @@ std::unique_ptr<CollectiveEngine> make_direct_engine(const RankGroup& group, std
     throw CaseUnavailable(
         fmt::format("direct runs on up to {} ranks of one node", most_direct_ranks));
   }
-  return std::make_unique<DirectEngine>(group, bytes, tuning);
+  auto engine = std::make_unique<DirectEngine>(group, bytes, tuning);
+  const std::string trouble = group.processes().first_text(engine->map_peers());
+  if (trouble.empty()) return engine;
+  engine.reset();  // In step with the other ranks, which unwinding would not be.
+  throw CaseUnavailable(trouble);
 }
 
 }  // namespace ringside

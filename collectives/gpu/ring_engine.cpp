@@ -110,7 +110,8 @@ class GpuRingEngine : public CollectiveEngine {
                    : RingShape::for_peers(blocks_for_each_rank(group, tuning.blocks, 32))),
         layout_(shape_, group.ranks()),
         rank_at_position_(order_.ranks().size()),
-        mpi_on_gpu_(!tuning.stages_mpi_edges && mpi_is_cuda_aware()),
+        mpi_on_gpu_(!tuning.stages_mpi_edges && mpi_is_cuda_aware() &&
+                    !has_mpi_edge_inside_a_host()),
         peers_(group, layout_.buffers + bytes, layout_.slots) {
     load_ring_kernel();
     load_packet_ring_kernel();
@@ -183,6 +184,14 @@ class GpuRingEngine : public CollectiveEngine {
   }
 
  private:
+  /// There a CUDA-aware MPI opens IPC handles, which may wait for the kernel that waits for MPI.
+  [[nodiscard]] bool has_mpi_edge_inside_a_host() const {
+    const auto members = group_->members();
+    return std::any_of(order_.ranks().begin(), order_.ranks().end(), [&](int rank) {
+      return by_peer_[rank] == 0 && members[rank].host == members[order_.next(rank)].host;
+    });
+  }
+
   [[nodiscard]] Chunking chunking_of(const CollectiveCall& call) const {
     return Chunking::of(call.collective, call.count * element_bytes(call.type), group_->ranks(),
                         call.in_place());

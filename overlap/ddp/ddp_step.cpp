@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <exception>
 
 #include "core/arithmetic.hpp"
 #include "core/statistics.hpp"
@@ -44,6 +45,13 @@ class DdpStep : public Workload {
     const auto make = job.backend() == Backend::cuda ? make_gpu_back_end : make_host_back_end;
     back_end_ = make(job, spec, engine_.get());
   }
+
+  ~DdpStep() override {
+    // This stops its kernels, which freeing the back end's memory would wait for.
+    if (std::uncaught_exceptions() > 0) engine_.reset();
+  }
+  DdpStep(const DdpStep&) = delete;
+  DdpStep& operator=(const DdpStep&) = delete;
 
   void prepare(std::uint64_t round) override {
     round_ = round;

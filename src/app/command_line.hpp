@@ -87,7 +87,8 @@ struct CommandEntry {
 
 bool add_command(const CommandEntry& entry) noexcept;
 
-/// Each file in commands/ ends with `const bool added = add_command<ShowCommand>("show", ...)`.
+/// Each file in commands/ ends with `const bool show_added = add_command<ShowCommand>("show",
+/// ...)`.
 template <typename Concrete>
 bool add_command(const char* name, const char* summary, int position) noexcept {
   return add_command({name, summary, position,

@@ -130,9 +130,9 @@ double point_interval_s(double duration_s, int ranks) {
   return std::max(duration_s / points, std::min(1.0, duration_s / 20));
 }
 
-std::vector<Port> ports_to_watch(const Job& job, const std::string& sysfs_root) {
+std::vector<AdapterPort> ports_to_watch(const Job& job, const std::string& sysfs_root) {
   if (job.place().local_rank != 0) return {};
-  return read_ports(sysfs_root).value_or(std::vector<Port>{});
+  return read_ports(sysfs_root).value_or(std::vector<AdapterPort>{});
 }
 
 class Soak {

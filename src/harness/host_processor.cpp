@@ -47,6 +47,7 @@ class HostProcessor : public Processor {
   [[nodiscard]] bool is_idle() const override { return true; }
   void synchronize() override {}
   [[nodiscard]] std::uint64_t free_bytes() const override { return available_host_bytes(); }
+  void tick_when_reached(Progress& progress) override { progress.tick(); }
 
   void empty_cache() override {
     constexpr std::size_t line_bytes = 64;

@@ -68,6 +68,7 @@ Job::Job(Communicator& world, RunRecord& record, const JobOptions& options)
       }
       processor().make_current();
     });
+    if (!world.all(processor().can_hold_stream())) processor().never_hold_stream();
   }
   measure_memory();
   this->record([&](Run& run) {

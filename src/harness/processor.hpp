@@ -6,6 +6,7 @@
 
 #include "cuda/stream_handle.hpp"
 #include "harness/workload.hpp"
+#include "mpi/progress.hpp"
 
 namespace ringside {
 
@@ -25,6 +26,13 @@ class Processor {
   /// Waits for work that does not depend on other ranks.
   virtual void synchronize() = 0;
   [[nodiscard]] virtual std::uint64_t free_bytes() const = 0;
+  /// Ticks `progress` once all that is now queued is done, which pauses the stream a little.
+  virtual void tick_when_reached(Progress& progress) = 0;
+
+  /// Whether Clock::held_stream works here. Ranks line up differently with it, so if one cannot,
+  /// none may.
+  [[nodiscard]] virtual bool can_hold_stream() const { return false; }
+  virtual void never_hold_stream() {}
 
   /// Pushes a workload's data out of the last-level cache.
   virtual void empty_cache() = 0;

@@ -23,7 +23,7 @@ std::vector<std::pair<int, int>> cpu_ranges(std::string_view list) {
 }
 
 /// NCCL_IB_HCA lists prefixes, each with a port or not. '^' excludes them; '=' makes them names.
-bool is_chosen(const Port& port, std::string_view list) {
+bool is_chosen(const AdapterPort& port, std::string_view list) {
   if (list.empty()) return true;
   const bool excludes = list.starts_with('^');
   if (excludes) list.remove_prefix(1);
@@ -70,10 +70,10 @@ bool cpu_lists_overlap(std::string_view left, std::string_view right) {
   return false;
 }
 
-std::optional<std::string> why_unused(const Port& port, std::span<const Port> all,
+std::optional<std::string> why_unused(const AdapterPort& port, std::span<const AdapterPort> all,
                                       std::string_view chosen) {
   if (!is_chosen(port, chosen)) return "NCCL_IB_HCA leaves it out";
-  const bool has_infiniband = std::any_of(all.begin(), all.end(), [&](const Port& other) {
+  const bool has_infiniband = std::any_of(all.begin(), all.end(), [&](const AdapterPort& other) {
     return other.link_layer == "InfiniBand" && is_chosen(other, chosen);
   });
   if (has_infiniband && port.link_layer == "Ethernet") return "Ethernet beside InfiniBand";
@@ -87,17 +87,18 @@ int closeness(const PciDevice& left, const PciDevice& right) {
   return 2 * shared_bridges + (left.numa_node == right.numa_node ? 1 : 0);
 }
 
-std::vector<const Port*> pair_with_ports(std::span<const PciDevice> gpus,
-                                         std::span<const Port* const> ports) {
-  std::vector<const Port*> paired;
+std::vector<const AdapterPort*> pair_with_ports(std::span<const PciDevice> gpus,
+                                                std::span<const AdapterPort* const> ports) {
+  std::vector<const AdapterPort*> paired;
   for (const PciDevice& gpu : gpus) {
-    const auto merit = [&](const Port* port) {
+    const auto merit = [&](const AdapterPort* port) {
       return std::tuple(closeness(gpu, port->pci), -std::count(paired.begin(), paired.end(), port),
                         port->rate_Gbps);
     };
-    const auto best = std::max_element(
-        ports.begin(), ports.end(),
-        [&](const Port* left, const Port* right) { return merit(left) < merit(right); });
+    const auto best = std::max_element(ports.begin(), ports.end(),
+                                       [&](const AdapterPort* left, const AdapterPort* right) {
+                                         return merit(left) < merit(right);
+                                       });
     paired.push_back(best == ports.end() ? nullptr : *best);
   }
   return paired;

@@ -22,14 +22,14 @@ bool is_one_of_several_cores(std::string_view cpus);
 bool cpu_lists_overlap(std::string_view left, std::string_view right);
 
 /// Why NCCL leaves `port` aside, if it does. `chosen` is NCCL_IB_HCA's value, or empty.
-std::optional<std::string> why_unused(const Port& port, std::span<const Port> all,
+std::optional<std::string> why_unused(const AdapterPort& port, std::span<const AdapterPort> all,
                                       std::string_view chosen);
 
 /// Higher for devices that share more of their way to the CPU.
 int closeness(const PciDevice& left, const PciDevice& right);
 
 /// For each GPU, its nearest of `ports`, or null. Equally near ones are dealt out in turn.
-std::vector<const Port*> pair_with_ports(std::span<const PciDevice> gpus,
-                                         std::span<const Port* const> ports);
+std::vector<const AdapterPort*> pair_with_ports(std::span<const PciDevice> gpus,
+                                                std::span<const AdapterPort* const> ports);
 
 }  // namespace ringside

@@ -113,7 +113,7 @@ void add_system_facts(const FactWriter& out, const fs::path& root) {
   }
 }
 
-void add_port_facts(const FactWriter& out, const Port& port) {
+void add_port_facts(const FactWriter& out, const AdapterPort& port) {
   out.add(fact_key::port_state, port.state.value_or("unknown"));
   if (!port.is_active()) out.add(fact_key::physical_state, port.physical_state);
   out.add(fact_key::link_layer, port.link_layer);
@@ -131,14 +131,15 @@ void add_port_facts(const FactWriter& out, const Port& port) {
 }
 
 void add_neighbours(const FactWriter& out, std::span<const PciDevice> gpus,
-                    std::span<const Port> ports, std::span<const Port* const> working) {
+                    std::span<const AdapterPort> ports,
+                    std::span<const AdapterPort* const> working) {
   if (gpus.empty()) return;
-  const std::vector<const Port*> paired = pair_with_ports(gpus, working);
+  const std::vector<const AdapterPort*> paired = pair_with_ports(gpus, working);
   for (std::size_t index = 0; index < gpus.size(); ++index) {
     if (paired[index] == nullptr) continue;
     out.about(gpu_name(index)).add(fact_key::nearest_adapter, paired[index]->name);
   }
-  for (const Port& port : ports) {
+  for (const AdapterPort& port : ports) {
     const auto merit = [&](std::size_t index) {
       return std::pair(closeness(gpus[index], port.pci), paired[index] == &port);
     };
@@ -157,8 +158,8 @@ bool add_fabric_facts(const FactWriter& out, const fs::path& root,
   if (!ports) return false;
   const std::string chosen = environment_value("NCCL_IB_HCA").value_or("");
   std::set<std::string> adapters;
-  std::vector<const Port*> working;
-  for (const Port& port : *ports) {
+  std::vector<const AdapterPort*> working;
+  for (const AdapterPort& port : *ports) {
     const auto unused = why_unused(port, *ports, chosen);
     add_port_facts(out.about(port.name), port);
     out.about(port.name).add(fact_key::unused, unused);
@@ -233,7 +234,8 @@ std::vector<Fact> facts_after(const Inspection& inspection) {
   if (!inspection.reports_host()) return facts;
   out.add(fact_key::reinspected_utc, utc_now());
   if (gpus) add_xids(out, inspection, *gpus, fact_key::xid_errors_after);
-  for (const Port& port : read_ports(inspection.sysfs_root).value_or(std::vector<Port>{})) {
+  for (const AdapterPort& port :
+       read_ports(inspection.sysfs_root).value_or(std::vector<AdapterPort>{})) {
     const auto counters = read_error_counters(port);
     if (counters) out.about(port.name).add(fact_key::errors_after, counters_text(*counters));
   }

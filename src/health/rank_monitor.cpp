@@ -23,7 +23,7 @@ double risen_since(std::optional<Counters>& start, const Counters& now) {
 
 }  // namespace
 
-RankMonitor::RankMonitor(const std::string& pci_bus_id, std::vector<Port> ports)
+RankMonitor::RankMonitor(const std::string& pci_bus_id, std::vector<AdapterPort> ports)
     : ports_(std::move(ports)) {
   if (!pci_bus_id.empty() && !gpu_.emplace(pci_bus_id).is_reachable()) gpu_.reset();
   read_counters();
@@ -83,7 +83,7 @@ void RankMonitor::read_sensors() {
 
 void RankMonitor::read_counters() {
   Counters of_ports;
-  for (const Port& port : ports_) {
+  for (const AdapterPort& port : ports_) {
     for (const auto& [name, count] : read_error_counters(port).value_or(Counters{})) {
       of_ports[port.name + name] = count;
     }

@@ -31,7 +31,7 @@ struct RankHealth {
 class RankMonitor {
  public:
   /// `pci_bus_id` is empty without a GPU. One rank of each host is given its `ports`.
-  RankMonitor(const std::string& pci_bus_id, std::vector<Port> ports);
+  RankMonitor(const std::string& pci_bus_id, std::vector<AdapterPort> ports);
   ~RankMonitor();
   RankMonitor(const RankMonitor&) = delete;
   RankMonitor& operator=(const RankMonitor&) = delete;
@@ -45,7 +45,7 @@ class RankMonitor {
   void read_counters();
 
   std::optional<NvmlGpu> gpu_;
-  std::vector<Port> ports_;
+  std::vector<AdapterPort> ports_;
   std::optional<Counters> gpu_errors_at_start_;
   std::optional<Counters> port_errors_at_start_;
 

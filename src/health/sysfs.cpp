@@ -96,17 +96,17 @@ PciDevice read_device_at(const fs::path& link) {
   return device;
 }
 
-void read_adapter(const fs::path& folder, std::vector<Port>& ports) {
-  const Port common{.adapter = folder.filename(),
-                    .model = read_attribute(folder / "board_id"),
-                    .firmware = read_attribute(folder / "fw_ver"),
-                    .guid = read_attribute(folder / "node_guid"),
-                    .pci = read_device_at(folder / "device")};
+void read_adapter(const fs::path& folder, std::vector<AdapterPort>& ports) {
+  const AdapterPort common{.adapter = folder.filename(),
+                           .model = read_attribute(folder / "board_id"),
+                           .firmware = read_attribute(folder / "fw_ver"),
+                           .guid = read_attribute(folder / "node_guid"),
+                           .pci = read_device_at(folder / "device")};
   std::vector<std::string> numbers =
       names_in(folder / "ports").value_or(std::vector<std::string>{});
   if (numbers.empty()) numbers.emplace_back("1");  // The adapter is there, and its port unknown.
   for (const std::string& number : numbers) {
-    Port& port = ports.emplace_back(common);
+    AdapterPort& port = ports.emplace_back(common);
     port.name = numbers.size() == 1 ? port.adapter : port.adapter + ":" + number;
     port.number = number;
     port.folder = folder / "ports" / number;
@@ -152,10 +152,10 @@ PciDevice read_pci_device(const fs::path& root, const std::string& address) {
   return device;
 }
 
-std::optional<std::vector<Port>> read_ports(const fs::path& root) {
+std::optional<std::vector<AdapterPort>> read_ports(const fs::path& root) {
   const auto classes = names_in(root / "class");
   if (!classes) return std::nullopt;
-  std::vector<Port> ports;
+  std::vector<AdapterPort> ports;
   if (std::count(classes->begin(), classes->end(), "infiniband") == 0) return ports;
   const auto adapters = names_in(root / "class/infiniband");
   if (!adapters) return std::nullopt;
@@ -167,7 +167,7 @@ std::optional<std::vector<Port>> read_ports(const fs::path& root) {
   return ports;
 }
 
-std::optional<Counters> read_error_counters(const Port& port) {
+std::optional<Counters> read_error_counters(const AdapterPort& port) {
   Counters counters;
   bool any_read = false;
   for (const char* name : {"symbol_error", "port_rcv_errors", "link_error_recovery", "link_downed",

@@ -22,7 +22,7 @@ struct PciDevice {
   std::optional<std::string> degraded_upstream;
 };
 
-struct Port {
+struct AdapterPort {
   std::string name;  ///< The adapter's, with ":2" if it has several.
   std::string adapter;
   std::string number;
@@ -48,10 +48,10 @@ std::optional<std::vector<std::string>> gpus_on_bus(const std::filesystem::path&
 PciDevice read_pci_device(const std::filesystem::path& root, const std::string& address);
 
 /// The ports of every RDMA adapter. None, if the kernel has no such class.
-std::optional<std::vector<Port>> read_ports(const std::filesystem::path& root);
+std::optional<std::vector<AdapterPort>> read_ports(const std::filesystem::path& root);
 
 /// The counters that mean a fault of this port's own link.
-std::optional<Counters> read_error_counters(const Port& port);
+std::optional<Counters> read_error_counters(const AdapterPort& port);
 
 bool has_peer_memory_module(const std::filesystem::path& root);
 

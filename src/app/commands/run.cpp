@@ -8,6 +8,7 @@
 #include "core/text.hpp"
 #include "harness/case_filter.hpp"
 #include "harness/google_benchmark.hpp"
+#include "results/show/findings.hpp"
 #include "results/show/run_table.hpp"
 
 namespace ringside {
@@ -62,6 +63,7 @@ class RunCommand : public Command {
     };
     const auto print = [](const Run& run) {
       fmt::print("{}", run_table(run));
+      if (!run.findings.empty()) fmt::print("\n{}", findings_text(run.findings));
       return ExitStatus::fine;
     };
     return run_measuring("run", options_,

@@ -89,6 +89,12 @@ class GpuProcessor : public Processor {
   [[nodiscard]] bool is_idle() const override { return ringside::is_idle(stream()); }
   void synchronize() override { stream_.synchronize(); }
   [[nodiscard]] std::uint64_t free_bytes() const override { return free_device_bytes(); }
+  void tick_when_reached(Progress& progress) override {
+    const auto tick = [](void* ticked) { static_cast<Progress*>(ticked)->tick(); };
+    check(cudaLaunchHostFunc(stream(), tick, &progress), "mark progress");
+  }
+  [[nodiscard]] bool can_hold_stream() const override { return can_hold_; }
+  void never_hold_stream() override { can_hold_ = false; }
 
   void empty_cache() override {
     read_all<<<1024, 512, 0, stream()>>>(ballast_.data(), ballast_.size());
