@@ -20,7 +20,7 @@ std::string hwloc_object(const char* type, int index, int mask, const std::strin
 
 /// Two sockets, with a GPU on the second. hwloc only pretends to bind on a machine read from XML.
 HostTopology two_sockets() {
-  const std::string gpu = R"(<object type="PCIDevice" pci_busid="0000:c1:00.0" )"
+  const std::string gpu = R"(<object type="PCIDev" pci_busid="0000:c1:00.0" )"
                           R"(pci_type="0302 [10de:2330] [10de:16c1] a1"/>)";
   std::string sockets;
   for (const int socket : {0, 1}) {
