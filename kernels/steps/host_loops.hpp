@@ -10,7 +10,7 @@
 namespace ringside::steps {
 
 struct HostUnit {
-  template <int width, bool is_reused = false, typename T>
+  template <int width, Afterwards afterwards, typename T>
   static void load(const T* source, float* values) {
     for (int k = 0; k < width; ++k) values[k] = source[k];
   }

@@ -77,6 +77,9 @@ struct Lanes {
   }
 };
 
+/// What becomes of data after it is loaded, which tells a processor how to cache it.
+enum class Afterwards { unused, read_again, overwritten };
+
 /// What an operand leaves undone.
 struct Operand {
   static constexpr int element_bytes = 0;  ///< In memory.
@@ -100,6 +103,7 @@ template <typename T, bool reads, bool writes>
 struct Array {
   static constexpr int element_bytes = sizeof(T);
   static constexpr int bytes_moved = (reads && writes ? 2 : 1) * element_bytes;
+  static constexpr Afterwards afterwards = writes ? Afterwards::overwritten : Afterwards::unused;
 
   TensorList<T> tensors;
 
@@ -109,8 +113,8 @@ struct Array {
   template <typename Where>
   RINGSIDE_HOST_DEVICE void load(const Where& lanes, float* values) const {
     for (int pack = 0; reads && pack < Where::packs; ++pack) {
-      Where::Unit::template load<Where::width>(tensors.first + lanes.start(pack),
-                                               values + pack * Where::width);
+      Where::Unit::template load<Where::width, afterwards>(tensors.first + lanes.start(pack),
+                                                           values + pack * Where::width);
     }
   }
   template <typename Where>
@@ -158,8 +162,8 @@ struct Bias : Operand {
     for (int pack = 0; pack < Where::packs; ++pack) {
       // Counted in runs, both numbers mostly fit 32 bits, where division is far cheaper.
       const std::size_t run = lanes.start(pack) / Where::width % (columns / Where::width);
-      Where::Unit::template load<Where::width, true>(row + run * Where::width,
-                                                     values + pack * Where::width);
+      Where::Unit::template load<Where::width, Afterwards::read_again>(
+          row + run * Where::width, values + pack * Where::width);
     }
   }
 };

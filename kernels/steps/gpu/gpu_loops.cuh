@@ -18,11 +18,28 @@ struct GpuUnit {
   using Words =
       std::conditional_t<count == 1, unsigned, std::conditional_t<count == 2, uint2, uint4>>;
 
-  template <int count, bool is_reused>
+  /// Asks L2 to keep the line for the store that follows.
+  static __device__ uint4 load_and_keep(const uint4* source) {
+    std::uint64_t policy = 0;
+    asm("createpolicy.fractional.L2::evict_last.b64 %0;" : "=l"(policy));
+    uint4 words;
+    asm volatile("ld.global.cg.L2::cache_hint.v4.u32 {%0, %1, %2, %3}, [%4], %5;"
+                 : "=r"(words.x), "=r"(words.y), "=r"(words.z), "=r"(words.w)
+                 : "l"(source), "l"(policy)
+                 : "memory");
+    return words;
+  }
+
+  template <int count, Afterwards afterwards>
   static __device__ void load_words(const void* source, void* words) {
     static_assert(count <= 4);
     const auto* const vector = static_cast<const Words<count>*>(source);
-    const Words<count> loaded = is_reused ? __ldg(vector) : __ldcg(vector);
+    Words<count> loaded;
+    if constexpr (afterwards == Afterwards::overwritten && count == 4) {
+      loaded = load_and_keep(vector);
+    } else {
+      loaded = afterwards == Afterwards::read_again ? __ldg(vector) : __ldcg(vector);
+    }
     memcpy(words, &loaded, sizeof loaded);
   }
   template <int count>
@@ -34,22 +51,22 @@ struct GpuUnit {
     }
   }
 
-  template <int width, bool is_reused = false>
+  template <int width, Afterwards afterwards>
   static __device__ void load(const float* source, float* values) {
-    load_words<width, is_reused>(source, values);
+    load_words<width, afterwards>(source, values);
   }
   template <int width>
   static __device__ void store(float* target, const float* values) {
     store_words<width>(target, values);
   }
 
-  template <int width, bool is_reused = false>
+  template <int width, Afterwards afterwards>
   static __device__ void load(const Bf16* source, float* values) {
     if constexpr (width == 1) {
       *values = *source;
     } else {
       unsigned pairs[width / 2];
-      load_words<width / 2, is_reused>(source, pairs);
+      load_words<width / 2, afterwards>(source, pairs);
       for (int k = 0; k < width; k += 2) {
         values[k] = __uint_as_float(pairs[k / 2] << 16U);
         values[k + 1] = __uint_as_float(pairs[k / 2] & 0xffff0000U);

@@ -12,7 +12,7 @@ namespace {
 
 constexpr int threads = 256;
 constexpr int most_threads = 1024;
-constexpr int held_chunks = 4;
+constexpr int held_chunks = 8;
 constexpr std::size_t sampled_rows = 1024;
 
 /// One block's row.
@@ -65,44 +65,40 @@ __global__ void softmax_online(const bf16* logits, bf16* output, int columns) {
   row.write(peak, block_reduce(sum * exp_below(own_peak, peak), Add{}));
 }
 
-/// Holds the row in registers, so it is read once, 16 bytes at a time, with one exponential for
-/// each element. Eight must divide its length.
+/// Holds the row in registers, so it is read once, 16 bytes at a time. Eight must divide its
+/// length. It stays packed, and each exponential is taken twice: that leaves room for a second
+/// block, which keeps memory busy while this one computes.
 __global__ void __launch_bounds__(most_threads)
     softmax_tuned(const bf16* logits, bf16* output, int columns) {
   const Row row(logits, output, columns, blockIdx.x);
   const unsigned chunks = columns / Eight::count;
-  const std::uint32_t masked_pair = pack(masked_logit, masked_logit);
-  uint4 loaded[held_chunks];
+  uint4 held[held_chunks] = {};
+  const auto for_own_chunks = [&](auto visit) {
 #pragma unroll
-  for (int i = 0; i < held_chunks; ++i) {
-    const unsigned at = i * blockDim.x + threadIdx.x;
-    loaded[i] = at < chunks ? reinterpret_cast<const uint4*>(row.logits)[at]
-                            : uint4{masked_pair, masked_pair, masked_pair, masked_pair};
-  }
+    for (int i = 0; i < held_chunks; ++i) {
+      // Keeps the compiler from holding on to what an earlier pass unpacked.
+      asm volatile("" : "+r"(held[i].x), "+r"(held[i].y), "+r"(held[i].z), "+r"(held[i].w));
+      if (const unsigned at = i * blockDim.x + threadIdx.x; at < chunks) visit(held[i], at);
+    }
+  };
+  for_own_chunks(
+      [&](uint4& chunk, unsigned at) { chunk = reinterpret_cast<const uint4*>(row.logits)[at]; });
 
-  Eight held[held_chunks];
   float peak = masked_logit;
-#pragma unroll
-  for (int i = 0; i < held_chunks; ++i) {
-    held[i] = Eight(loaded[i]);
-    for (const float x : held[i].values) peak = fmaxf(peak, x);
-  }
+  for_own_chunks([&](uint4 chunk, unsigned) {
+    for (const float x : Eight(chunk).values) peak = fmaxf(peak, x);
+  });
   peak = block_reduce(peak, Larger{});
   float sum = 0;
-#pragma unroll
-  for (Eight& chunk : held) {
-    for (float& x : chunk.values) {
-      x = exp_below(x, peak);
-      sum += x;
-    }
-  }
+  for_own_chunks([&](uint4 chunk, unsigned) {
+    for (const float x : Eight(chunk).values) sum += exp_below(x, peak);
+  });
   const float normalizer = normalizer_for(block_reduce(sum, Add{}));
-#pragma unroll
-  for (int i = 0; i < held_chunks; ++i) {
-    for (float& x : held[i].values) x *= normalizer;
-    const unsigned at = i * blockDim.x + threadIdx.x;
-    if (at < chunks) reinterpret_cast<uint4*>(row.output)[at] = held[i].packed();
-  }
+  for_own_chunks([&](uint4 chunk, unsigned at) {
+    Eight eight(chunk);
+    for (float& x : eight.values) x = exp_below(x, peak) * normalizer;
+    reinterpret_cast<uint4*>(row.output)[at] = eight.packed();
+  });
 }
 
 /// The definition, in float64, which holds e^700 and so needs no peak.

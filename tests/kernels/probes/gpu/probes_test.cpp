@@ -91,7 +91,7 @@ TEST_F(GpuProbe, TransposesAnyShape) {
 TEST_F(GpuProbe, SoftmaxTakesLargeLogitsMaskedRowsAndAnyLength) {
   using enum Softmax::Form;
   for (const auto form : {three_pass, online, tuned}) {
-    for (const int columns : {7, 8, 1000, 1001, 8192, 32768, 32776}) {
+    for (const int columns : {7, 8, 1000, 1001, 8192, 65536, 65544}) {
       expect_right(Softmax{form, 3, columns});
       expect_right(Softmax{form, 3, columns, 100});
       expect_right(Softmax{form, 12, columns, 100, true});
