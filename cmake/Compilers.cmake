@@ -57,6 +57,9 @@ add_compile_options(
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
   # GCC 12 reports overlapping copies in plain std::string concatenation (GCC bug 105329).
   add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wno-restrict>")
+elseif(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  # GCC 13 suspects every function that takes a temporary and returns a reference.
+  add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wno-dangling-reference>")
 endif()
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_UNITY_BUILD)
   # GCC takes the sources of a unit for headers, and sees each one's constants in the next.

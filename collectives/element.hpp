@@ -71,7 +71,7 @@ RINGSIDE_HOST_DEVICE auto visit_element_type(DataType type, const Visitor& visit
       return visit(float{});
     case DataType::float64:
       return visit(double{});
-    case DataType::bfloat16:
+    case DataType::bfloat16:  // NOLINT(bugprone-branch-clone): the types differ.
       return visit(BrainFloat{});
     case DataType::f8e4m3:
       return visit(NarrowFloat<std::uint8_t, 3, 7>{});

@@ -52,36 +52,43 @@ class LinkSurvey {
   }
 
  private:
-  std::optional<LinkSpeed> survey(const std::string& path) {
-    if (path == "mpi") return ring_pace(edges(LinkTransport::mpi));
-    const bool is_nccl = path == "nccl";
-    std::vector<LinkProbe> ring = edges(LinkTransport::peer);
-    if (path == "ring")
-      std::erase_if(ring, [&](const auto& edge) { return tuning_.forces_mpi(edge.source_rank); });
-    const std::size_t peer_edges = ring.size();
-    if (job_->world().broadcast(peer_edges) == job_->placement().size()) return ring_pace(ring);
+  /// Whether the edge into each rank is chosen.
+  using EdgeChoice = std::vector<char>;
 
-    fill_gaps(ring, edges(LinkTransport::mpi));
-    if (!is_nccl) return ring_pace(ring);
+  std::optional<LinkSpeed> survey(const std::string& path) {
+    const int rank = job_->rank();
+    const int previous = order_.previous(rank);
+    if (path == "mpi") return ring_pace(edges(LinkTransport::mpi, choose(true)));
+
+    const bool is_forced = path == "ring" && tuning_.forces_mpi(previous);
+    std::vector<LinkProbe> ring =
+        edges(LinkTransport::peer, choose(!is_forced && same_host(previous, rank)));
+    const std::size_t peer_edges = ring.size();
+    const EdgeChoice gaps = choose(!has_edge_into_own_rank(ring));
+    const std::vector<LinkProbe>& by_mpi = edges(LinkTransport::mpi, gaps);
+    ring.insert(ring.end(), by_mpi.begin(), by_mpi.end());
+    if (path != "nccl") return ring_pace(ring);
+
     // An NCCL send costs a launch, which is no part of a hop: MPI's latency stands for those edges.
-    const std::span<LinkProbe> others = std::span(ring).subspan(peer_edges);
-    const bool any_inside_a_host = std::any_of(others.begin(), others.end(), [&](const auto& edge) {
-      return same_host(edge.source_rank, edge.target_rank);
-    });
-    if (job_->world().broadcast(any_inside_a_host)) take_rates(others, edges(LinkTransport::nccl));
+    if (job_->world().any(gaps[rank] != 0 && same_host(previous, rank))) {
+      take_rates(std::span(ring).subspan(peer_edges), edges(LinkTransport::nccl, gaps));
+    }
     return multi_rail_pace(ring, record("rails", LinkTransport::nccl, rail_role()),
                            job_->placement());
   }
 
-  [[nodiscard]] bool same_host(int a, int b) const {
-    return job_->placement()[a].host == job_->placement()[b].host;
+  [[nodiscard]] EdgeChoice choose(bool edge_into_own_rank) const {
+    return job_->world().all_gather(static_cast<char>(edge_into_own_rank));
   }
 
-  void fill_gaps(std::vector<LinkProbe>& ring, const std::vector<LinkProbe>& spares) const {
-    std::vector<bool> has_edge(job_->ranks());
-    for (const LinkProbe& edge : ring) has_edge[edge.target_rank] = true;
-    std::copy_if(spares.begin(), spares.end(), std::back_inserter(ring),
-                 [&](const LinkProbe& edge) { return !has_edge[edge.target_rank]; });
+  [[nodiscard]] bool has_edge_into_own_rank(const std::vector<LinkProbe>& ring) const {
+    EdgeChoice has_edge(job_->ranks());
+    for (const LinkProbe& edge : ring) has_edge[edge.target_rank] = 1;
+    return job_->world().scatter(has_edge) != 0;
+  }
+
+  [[nodiscard]] bool same_host(int a, int b) const {
+    return job_->placement()[a].host == job_->placement()[b].host;
   }
 
   void take_rates(std::span<LinkProbe> ring, const std::vector<LinkProbe>& probes) const {
@@ -90,17 +97,18 @@ class LinkSurvey {
     for (LinkProbe& edge : ring) edge.bandwidth_GBps = GBps_into[edge.target_rank];
   }
 
-  /// The ring's edges that `transport` can serve, all probed at once, as the ring uses them.
-  const std::vector<LinkProbe>& edges(LinkTransport transport) {
-    if (!edges_.contains(transport)) {
+  /// Those of the chosen edges that `transport` can serve, probed at once, as the ring uses them.
+  /// Other edges stay idle: traffic on them would take processor time that the ring leaves free.
+  const std::vector<LinkProbe>& edges(LinkTransport transport, const EdgeChoice& chosen) {
+    const auto [known, is_new] = edges_.try_emplace({transport, chosen});
+    if (is_new) {
       const int rank = job_->rank();
-      const auto usable = [&](int other) {
-        return transport != LinkTransport::peer || same_host(rank, other) ? other : -1;
-      };
-      edges_[transport] =
-          record("ring", transport, {usable(order_.next(rank)), usable(order_.previous(rank))});
+      const int next = order_.next(rank);
+      known->second =
+          record("ring", transport,
+                 {chosen[next] != 0 ? next : -1, chosen[rank] != 0 ? order_.previous(rank) : -1});
     }
-    return edges_[transport];
+    return known->second;
   }
 
   /// Each rank sends to the same local rank on the next host that has one.
@@ -118,8 +126,9 @@ class LinkSurvey {
     std::vector<LinkProbe> probes = gather_probes(*job_, probe_well(*job_, transport, role));
     for (LinkProbe& probe : probes) {
       probe.purpose = purpose;
-      probe.round = static_cast<int>(transport);
+      probe.round = rounds_;
     }
+    ++rounds_;
     job_->record(
         [&](Run& run) { run.links.insert(run.links.end(), probes.begin(), probes.end()); });
     return probes;
@@ -128,7 +137,8 @@ class LinkSurvey {
   Job* job_;
   EngineTuning tuning_;
   RingOrder order_;
-  std::map<LinkTransport, std::vector<LinkProbe>> edges_;
+  int rounds_ = 0;
+  std::map<std::pair<LinkTransport, EdgeChoice>, std::vector<LinkProbe>> edges_;
   std::map<std::string, std::optional<LinkSpeed>> paces_;
 };
 

@@ -85,7 +85,7 @@ __device__ std::size_t carry_vectors(const DirectLaunch& launch, const Share& sh
       }
     }
 #pragma unroll
-    for (int d = 0; d < depth; ++d) totals[d] = finish(how, totals[d]);
+    for (Vector& total : totals) total = finish(how, total);
     for (int i = 0; i < share.targets; ++i) {
       std::byte* const target = peer_after(launch, i) + share.output_offset + at;
 #pragma unroll

@@ -57,7 +57,7 @@ __device__ __forceinline__ Vector elementwise(Vector a, Vector b, const Operatio
     left.at[i] = static_cast<Element>(
         operation(static_cast<Wide>(left.at[i]), static_cast<Wide>(right.at[i])));
   }
-  memcpy(&a, &left, sizeof a);
+  memcpy(&a, static_cast<const void*>(&left), sizeof a);
   return a;
 }
 
@@ -100,7 +100,7 @@ __device__ __forceinline__ Vector combine(const Reduction& how, Vector a, Vector
   }
   if (how.op == ReduceOp::sum && how.type == DataType::bfloat16) {
     return elementwise<__nv_bfloat162, __nv_bfloat162>(
-        a, b, [](__nv_bfloat162 x, __nv_bfloat162 y) { return __hadd2(x, y); });
+        a, b, [](const __nv_bfloat162& x, const __nv_bfloat162& y) { return __hadd2(x, y); });
   }
   return combine_any(how.type, how.op, a, b);
 }

@@ -65,6 +65,13 @@ class NcclEngine : public CollectiveEngine {
   [[nodiscard]] std::string why_not(const CollectiveCall& call) const override {
     if (!implements(impl_, call.collective))
       return "it is sends and receives, with no ring to force";
+    const bool averages_floats = call.collective == Collective::all_reduce &&
+                                 call.op == ReduceOp::avg && call.type >= DataType::float16 &&
+                                 call.type != DataType::float64;
+    if (averages_floats && registration_ == Registration::symmetric) {
+      // Seen in 2.32, which chooses one all the same and fails with "invalid device function".
+      return "NCCL has no symmetric kernel for an all-reduce that averages";
+    }
     if (call.type < DataType::f8e4m3) return "";
     if (nccl_->version < 22400) return "8-bit floats need NCCL 2.24 or later";
     const bool adds_them =

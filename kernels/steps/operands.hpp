@@ -154,6 +154,7 @@ struct Bias : Operand {
   const Bf16* row;
   std::size_t columns;
 
+  // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method): operands bind statically.
   [[nodiscard]] RINGSIDE_HOST_DEVICE bool allows(int width) const {
     return columns % width == 0 && is_aligned(row, width);
   }

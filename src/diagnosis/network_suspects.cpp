@@ -52,6 +52,7 @@ class NetworkJudge {
   void judge() {
     if (rails_.empty()) return;
     std::vector<double> rates;
+    rates.reserve(rails_.size());
     for (const JudgedRail& rail : rails_) rates.push_back(rail.faults.port_GBps);
     inquiry_->diagnosis.network_GBps = value_at_share(rates, 0.75);
     inquiry_->judged_links = true;

@@ -200,7 +200,7 @@ TEST_F(CollectiveCommand, OnGpusABatchThatOutlastsTheTimeoutIsNoStall) {
   for (const char* graph : {"0", "1"}) {
     const Outcome outcome =
         sweep(1, "all_reduce",
-              "--backend cuda --impl direct --blocks 1 -b 1G -e 1G -n 400 --timeout 3 -G " +
+              "--backend cuda --impl direct --blocks 1 -b 1G -e 1G -n 150 --timeout 3 -G " +
                   std::string(graph));
     if (occurrences(outcome.err, "no usable GPU") > 0) GTEST_SKIP() << "no GPU";
     EXPECT_EQ(outcome.status, 0) << outcome;

@@ -82,8 +82,9 @@ TEST_P(EngineTest, EveryTypeAndOperationIsRightOrRefused) {
     for (const std::string_view op_name : reduce_op_names) {
       const DataType type = data_type_named(type_name).value();
       const ReduceOp op = reduce_op_named(op_name).value();
-      const bool is_promised = type < DataType::f8e4m3 && op != ReduceOp::mulsum &&
-                               std::string(GetParam().impl) != "mpi";
+      const std::string_view impl = GetParam().impl;
+      const bool is_promised = type < DataType::f8e4m3 && op != ReduceOp::mulsum && impl != "mpi" &&
+                               !(impl == "nccl_registered" && op == ReduceOp::avg);
       for (const std::size_t count : {37, 600'011}) {
         const bool ran =
             expect_right({.type = type, .op = op, .count = count, .receive_offset = half_bytes});

@@ -69,7 +69,7 @@ std::vector<double> noisy_year(std::mt19937_64& random, double noise) {
 }
 
 TEST(TrendSteps, AStepOfFiveTimesTheNoiseIsDatedToTheNight) {
-  std::mt19937_64 random(1);
+  std::mt19937_64 random(1);  // NOLINT(bugprone-random-generator-seed): to be repeatable.
   int exact = 0;
   for (std::size_t night = 80; night < 280; ++night) {
     std::vector<double> values = noisy_year(random, 0.02);
@@ -84,7 +84,7 @@ TEST(TrendSteps, AStepOfFiveTimesTheNoiseIsDatedToTheNight) {
 }
 
 TEST(TrendSteps, NoiseAndSingleBadNightsAreNoSteps) {
-  std::mt19937_64 random(2);
+  std::mt19937_64 random(2);  // NOLINT(bugprone-random-generator-seed): to be repeatable.
   for (std::size_t trial = 0; trial < 300; ++trial) {
     std::vector<double> values = noisy_year(random, 0.03);
     values[trial + 10] /= 2;

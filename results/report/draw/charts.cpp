@@ -6,6 +6,7 @@
 #include <array>
 #include <cmath>
 #include <limits>
+#include <ranges>
 
 #include "core/units.hpp"
 #include "results/report/draw/svg.hpp"
@@ -172,14 +173,14 @@ Html xy_chart(const Axis& x, const Axis& y, std::vector<Series> series, std::siz
     return one.stroke != Stroke::line && one.points.size() > 48;
   });
   // Last first, so that the first series lies on top.
-  for (auto one = series.rbegin(); one != series.rend(); ++one) {
+  for (const auto& one : std::views::reverse(series)) {
     std::vector<Point> placed;
-    placed.reserve(one->points.size());
-    for (const Point& point : one->points) {
+    placed.reserve(one.points.size());
+    for (const Point& point : one.points) {
       placed.push_back(
           {x_ruler.position(point.x), y_ruler.position(point.y), point.hover, point.label});
     }
-    draw_series(svg, *one, outline_of(one->points, x_ruler, y_ruler), placed,
+    draw_series(svg, one, outline_of(one.points, x_ruler, y_ruler), placed,
                 is_crowded ? 0.65 * mark_radius : mark_radius);
   }
   return svg.finish("chart", y.title + " against " + x.title) + legend_of(series);

@@ -65,10 +65,9 @@ void Svg::close(std::string_view tag, std::string_view css_class, std::string_vi
 }
 
 Html Svg::finish(std::string_view css_class, std::string_view description) const {
-  const std::string role =
-      description.empty()
-          ? R"(aria-hidden="true")"
-          : fmt::format(R"(role="img" aria-label="{}")", Html(description).markup());
+  const std::string role = description.empty() ? R"(aria-hidden="true")"
+                                               : fmt::format(R"(role="img" aria-label="{}")",
+                                                             Html(description).markup());
   return Html::trusted(fmt::format(R"(<svg class="{}" viewBox="0 0 {:.0f} {:.0f}" {}>{}</svg>)",
                                    css_class, width_, height_, role, body_));
 }

@@ -23,7 +23,7 @@ bool is_distinctive(std::string_view name) {
 
 bool ends_a_domain(const std::string& label) {
   constexpr std::array<std::string_view, 16> endings{
-      "com", "org",  "net",  "edu",   "gov",     "mil",      "dev",         "int",
+      "com", "org",  "net",   "edu",   "gov",     "mil",      "dev",         "int",
       "lan", "corp", "cloud", "local", "cluster", "internal", "localdomain", "intra"};
   constexpr std::array<std::string_view, 6> file_types{"gz", "xz", "sh", "py", "md", "so"};
   if (label.size() != 2) return std::find(endings.begin(), endings.end(), label) != endings.end();
@@ -78,6 +78,7 @@ void HostAliases::number_hosts() {
     }
   }
   std::vector<std::string> hosts;
+  hosts.reserve(learnt_.size());
   for (const auto& [lower, host] : learnt_) hosts.push_back(host);
   std::sort(hosts.begin(), hosts.end(), [](const std::string& left, const std::string& right) {
     return strverscmp(left.c_str(), right.c_str()) < 0;

@@ -37,8 +37,8 @@ class HostAliases {
   std::optional<std::string> alias_of_list(std::string_view list, bool starts, bool ends);
 
   ShapeIndex shapes_;
-  std::map<std::string, std::string> learnt_;   ///< As first spelled, by lower-case name.
-  std::map<std::string, std::string> example_;  ///< The shortest name of each shape.
+  std::map<std::string, std::string> learnt_;     ///< As first spelled, by lower-case name.
+  std::map<std::string, std::string> example_;    ///< The shortest name of each shape.
   std::map<std::string, std::string> full_name_;  ///< By the first label of a name with a domain.
   std::string prefix_;                            ///< Empty until the hosts are numbered.
   std::unordered_map<std::string, std::string> aliases_;       ///< By lower-case name.

@@ -29,7 +29,8 @@ bool holds_version(std::string_view key) {
 
 void Redactor::learn_identifier(Identifier identifier) {
   identifier.text = trim(identifier.text);
-  if (identifier.kind == "uuid" && identifier.text.starts_with("GPU-") && identifier.text.size() > 36) {
+  if (identifier.kind == "uuid" && identifier.text.starts_with("GPU-") &&
+      identifier.text.size() > 36) {
     identifier.text.remove_prefix(4);
   }
   std::string lower = lower_case(identifier.text);
@@ -40,7 +41,8 @@ void Redactor::learn_identifier(Identifier identifier) {
   if (identifier.kind == "guid") {
     std::erase(lower, ':');
     spellings.push_back(lower.substr(lower.starts_with("0x") ? 2 : 0));
-    if (const std::string bare = essence_of(identifier); bare.size() >= 8) spellings.push_back(bare);
+    if (const std::string bare = essence_of(identifier); bare.size() >= 8)
+      spellings.push_back(bare);
   }
   for (const std::string& spelling : spellings) {
     if (kinds_.try_emplace(spelling, identifier.kind).second) identifier_shapes_.add(spelling);

@@ -268,9 +268,9 @@ Html for_each_collective(const Curves& curves,
   for (const auto& [key, group] : groups) {
     const bool is_swept = std::ranges::any_of(
         group, [](const Curve* curve) { return curve->sweep.points.size() >= least_fitted_sizes; });
-    if ((is_swept || drawn == 0) && drawn++ < most_charted_collectives) {
-      figures += draw(shortened(key.second, 80), group);
-    }
+    if (!is_swept && drawn > 0) continue;
+    if (drawn < most_charted_collectives) figures += draw(shortened(key.second, 80), group);
+    ++drawn;
   }
   return cards(figures);
 }

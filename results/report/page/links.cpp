@@ -42,6 +42,7 @@ Html network_map(const Source& source, const std::vector<PairSpeed>& pairs) {
     if (at % per_row == 0) names.push_back(shortened(hosts[at], 80));
   }
   std::vector<std::size_t> row_of_rank;
+  row_of_rank.reserve(run.placement.size());
   for (const RankPlace& place : run.placement) row_of_rank.push_back(row_of_host.at(place.host));
   std::vector<std::vector<PairSpeed>> by_cell(names.size() * names.size());
   for (const PairSpeed& pair : pairs) {

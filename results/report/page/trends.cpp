@@ -31,6 +31,7 @@ double largest_step(const TrendLine& line) {
 /// The `count` lines that moved the most, in the order of their names.
 std::vector<const TrendLine*> most_moved(const Trend& trend, std::size_t count) {
   std::vector<const TrendLine*> lines;
+  lines.reserve(trend.lines.size());
   for (const TrendLine& line : trend.lines) lines.push_back(&line);
   std::ranges::stable_sort(lines, std::greater{},
                            [](const TrendLine* line) { return largest_step(*line); });
@@ -85,6 +86,7 @@ Html sparklines(const Trend& trend, const Trends& trends) {
   Html grid;
   for (const TrendLine* line : most_moved(trend, most_sparklines)) {
     std::vector<Point> points;
+    points.reserve(line->values.size());
     for (std::size_t at = 0; at < line->values.size(); ++at)
       points.push_back({line->moments[at], line->values[at]});
     std::optional<double> event;
@@ -132,6 +134,7 @@ Html changes_table(const Trends& trends) {
 Html trends_section(const Trends& trends) {
   if (trends.figures.empty()) return {};
   std::vector<const Trend*> shown;
+  shown.reserve(trends.figures.size());
   for (const Trend& trend : trends.figures) shown.push_back(&trend);
   std::ranges::stable_sort(shown, std::greater{}, [](const Trend* trend) {
     return std::pair(std::ranges::any_of(trend->changes, &TrendChange::lasts),

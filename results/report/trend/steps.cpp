@@ -28,7 +28,8 @@ double noise_of(std::span<const double> logs) {
 std::vector<double> without_spikes(std::span<const double> logs, double noise) {
   std::vector<double> calm(logs.begin(), logs.end());
   for (std::size_t at = 0; at < logs.size(); ++at) {
-    const double usual = median(logs.subspan(std::clamp<std::size_t>(at, 1, logs.size() - 2) - 1, 3));
+    const double usual =
+        median(logs.subspan(std::clamp<std::size_t>(at, 1, logs.size() - 2) - 1, 3));
     if (std::abs(logs[at] - usual) > 3 * noise) calm[at] = usual;
   }
   return calm;
@@ -76,7 +77,8 @@ void drop_small_steps(std::span<const double> logs, std::vector<std::size_t>& ed
   }
 }
 
-Step step_between(std::span<const double> logs, std::size_t start, std::size_t at, std::size_t end) {
+Step step_between(std::span<const double> logs, std::size_t start, std::size_t at,
+                  std::size_t end) {
   constexpr std::size_t nearby = 14;
   const double before = level(logs, start, at);
   const double after = level(logs, at, end);

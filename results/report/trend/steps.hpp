@@ -8,9 +8,9 @@ namespace ringside::report {
 
 /// A move of a series from one level to another.
 struct Step {
-  std::size_t at = 0;  ///< The first value on the new level.
-  double before = 0;   ///< The median since the step before.
-  double after = 0;    ///< The median up to the next step.
+  std::size_t at = 0;        ///< The first value on the new level.
+  double before = 0;         ///< The median since the step before.
+  double after = 0;          ///< The median up to the next step.
   bool gradual = false;      ///< The level slid, so `at` is only the middle of the slide.
   bool unconfirmed = false;  ///< Only the last value shows it.
 };

@@ -116,7 +116,7 @@ class CollectiveCommand : public Command {
         print_part(table.row(row));
       };
       const std::string reason = sweep_sizes(job, impl, sweep(), take_row);
-      if (!reason.empty()) reasons.push_back(impl + ": " + reason);
+      if (!reason.empty()) reasons.push_back(fmt::format("{}: {}", impl, reason));
       if (!has_begun) continue;
       print_part(table.footer());
       if (table.is_too_slow()) note_too_slow(job, impl, table);

@@ -20,8 +20,10 @@ constexpr std::uint64_t most_workspace_bytes = 32 * MiB;
 constexpr int most_candidates = 6;
 constexpr int trials = 3;
 
+// NOLINTBEGIN(bugprone-macro-parentheses): `name` is being declared.
 #define RINGSIDE_BLAS_FUNCTION(name) \
   decltype(&cublasLt##name) name = load<decltype(cublasLt##name)>("cublasLt" #name)
+// NOLINTEND(bugprone-macro-parentheses)
 
 struct Library {
   SharedLibrary file{fmt::format("libcublasLt.so.{}", CUBLAS_VER_MAJOR)};

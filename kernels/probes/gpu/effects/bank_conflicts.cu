@@ -34,7 +34,8 @@ struct RowSums {
     double sum = 0;
     for (int column = 0; column < columns; ++column)
       sum += tile[thread % warp_size * pitch + column];
-    return sum * (BankConflicts::reads / columns);
+    constexpr int passes = BankConflicts::reads / columns;
+    return sum * passes;
   }
 };
 

@@ -43,7 +43,7 @@ __device__ inline std::uint32_t shared_address(const void* pointer) {
 
 /// Loads four 8 by 8 blocks from shared memory. Each lane names one row of one block.
 template <bool transposed>
-__device__ Operand load_blocks(const uint4* row) {
+__device__ Operand load_blocks([[maybe_unused]] const uint4* row) {
   Operand blocks{};
 #if __CUDA_ARCH__ >= 800
   auto& [p0, p1, p2, p3] = blocks.pairs;

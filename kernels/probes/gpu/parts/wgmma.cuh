@@ -54,9 +54,9 @@ __device__ void wait_for_products() {
 // The instruction names each of its registers.
 #define RINGSIDE_SUMS_1(i) "+f"(sums[i][0]), "+f"(sums[i][1]), "+f"(sums[i][2]), "+f"(sums[i][3])
 #define RINGSIDE_SUMS_4(i) \
-  RINGSIDE_SUMS_1(i), RINGSIDE_SUMS_1(i + 1), RINGSIDE_SUMS_1(i + 2), RINGSIDE_SUMS_1(i + 3)
+  RINGSIDE_SUMS_1(i), RINGSIDE_SUMS_1((i) + 1), RINGSIDE_SUMS_1((i) + 2), RINGSIDE_SUMS_1((i) + 3)
 #define RINGSIDE_SUMS_16(i) \
-  RINGSIDE_SUMS_4(i), RINGSIDE_SUMS_4(i + 4), RINGSIDE_SUMS_4(i + 8), RINGSIDE_SUMS_4(i + 12)
+  RINGSIDE_SUMS_4(i), RINGSIDE_SUMS_4((i) + 4), RINGSIDE_SUMS_4((i) + 8), RINGSIDE_SUMS_4((i) + 12)
 #define RINGSIDE_FIRST_64                                                                      \
   "%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, %16, %17, %18, %19, " \
   "%20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31, %32, %33, %34, %35, %36, %37, " \
