@@ -13,9 +13,10 @@
 namespace ringside {
 namespace {
 
-// Enough tiles are in flight that the link stays busy while one is reduced or handshakes.
-constexpr int lane_count = 8;
-constexpr std::size_t tile_bytes = 256 * KiB;
+// Enough tiles are in flight that the link stays busy while one is reduced. Each is small enough
+// that Open MPI sends it over TCP without a handshake, which would queue behind data.
+constexpr int lane_count = 32;
+constexpr std::size_t tile_bytes = 60 * KiB;
 
 class HostRingEngine : public CollectiveEngine {
  public:

@@ -74,6 +74,9 @@ class NcclEngine : public CollectiveEngine {
     }
     if (call.type < DataType::f8e4m3) return "";
     if (nccl_->version < 22400) return "8-bit floats need NCCL 2.24 or later";
+    if (group_->ranks() == 1 && reduces(call.collective) && call.op >= ReduceOp::avg) {
+      return "NCCL cannot scale 8-bit floats on a single rank";
+    }
     const bool adds_them =
         !reduces(call.collective) || group_->job().device().compute_capability >= 90;
     return adds_them ? "" : "NCCL reduces 8-bit floats only from Hopper on";

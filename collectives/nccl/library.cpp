@@ -56,7 +56,7 @@ void NcclLibrary::check(Result result, const char* action) const {
   if (result == 0) return;
   const std::string_view detail = trim(get_last_error(nullptr));
   throw SetupError(fmt::format("NCCL could not {}: {}{}{}", action, get_error_string(result),
-                               detail.empty() ? "" : ": ", detail));
+                               detail.empty() ? "" : "; its last warning was: ", detail));
 }
 
 std::string NcclLibrary::version_text() const {
