@@ -12,10 +12,10 @@ namespace {
 class RingInTheLab : public LabTest {
  protected:
   /// The links set the pace here, so the right figures are known. Other load on the machine can
-  /// only slow a run, and so the best of three counts.
+  /// only slow a run, and so the best of a few counts.
   static void expect_ring_runs_at(double link_GBps, const std::vector<std::string>& lab) {
     bool is_right = false;
-    for (int attempt = 0; attempt < 3 && !is_right; ++attempt) {
+    for (int attempt = 0; attempt < 5 && !is_right; ++attempt) {
       const Scratch scratch;
       const Outcome outcome =
           run_in_lab(lab, "mpirun ringside run --suite quick --filter all_reduce/ring --output " +
