@@ -15,7 +15,7 @@ endforeach()
 # The batch scripts find the program from here as ../../../bin/ringside.
 install(DIRECTORY slurm DESTINATION share/ringside USE_SOURCE_PERMISSIONS)
 install(DIRECTORY docs TYPE DOC)
-install(FILES README.md TYPE DOC OPTIONAL)
+install(FILES README.md TYPE DOC)
 
 set(CPACK_GENERATOR TGZ)
 find_program(RINGSIDE_DPKG_SHLIBDEPS dpkg-shlibdeps)
