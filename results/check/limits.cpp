@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
+#include "core/encoding.hpp"
 #include "core/error.hpp"
 #include "core/text.hpp"
 #include "core/units.hpp"
@@ -89,21 +90,6 @@ Limit read_limit(const Json& entry, std::size_t number) {
   return limit;
 }
 
-/// Windows PowerShell saves UTF-16. JSON starts with ASCII, so a zero byte tells it without a mark.
-std::optional<std::u16string> as_utf16(std::string_view text) {
-  if (text.size() < 2) return std::nullopt;
-  const bool little_endian = text.starts_with("\xff\xfe") || text[1] == '\0';
-  if (!little_endian && !text.starts_with("\xfe\xff") && text[0] != '\0') return std::nullopt;
-  std::u16string units;
-  for (std::size_t i = 0; i + 1 < text.size(); i += 2) {
-    const auto byte = [&](bool second) {
-      return static_cast<unsigned char>(text[second ? i + 1 : i]);
-    };
-    units += static_cast<char16_t>(256 * byte(little_endian) + byte(!little_endian));
-  }
-  return units;
-}
-
 Json parse_document(std::string_view text) {
   std::vector<std::set<std::string>> keys_by_object;
   const auto watch = [&](int depth, Json::parse_event_t event, Json& parsed) {
@@ -117,11 +103,8 @@ Json parse_document(std::string_view text) {
     return true;
   };
   try {
-    const auto parse = [&](const auto& input) {
-      return Json::parse(input, watch, /*allow_exceptions=*/true, /*ignore_comments=*/true);
-    };
-    const std::optional<std::u16string> wide = as_utf16(text);
-    return wide ? parse(*wide) : parse(text);
+    return Json::parse(as_typed_text(text), watch, /*allow_exceptions=*/true,
+                       /*ignore_comments=*/true);
   } catch (const Json::exception& error) {
     const std::string_view message = error.what();
     throw InputError("it is not JSON: " + printable(message.substr(message.find("] ") + 2, 200)));

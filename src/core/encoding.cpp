@@ -39,4 +39,16 @@ std::string as_utf8(std::string_view bytes) {
   return text;
 }
 
+std::string as_typed_text(std::string_view bytes) {
+  std::string text;
+  for (const char byte : as_utf8(bytes)) {
+    if (byte == '\xa0' && text.ends_with('\xc2')) {
+      text.back() = ' ';
+    } else {
+      text += byte;
+    }
+  }
+  return text;
+}
+
 }  // namespace ringside

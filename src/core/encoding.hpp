@@ -9,4 +9,7 @@ namespace ringside {
 /// is known by its mark, or by the zero byte in a first character that is ASCII.
 std::string as_utf8(std::string_view bytes);
 
+/// as_utf8, with plain spaces for the no-break ones that a paste from a web page brings.
+std::string as_typed_text(std::string_view bytes);
+
 }  // namespace ringside

@@ -6,6 +6,7 @@
 #include <set>
 #include <utility>
 
+#include "core/encoding.hpp"
 #include "core/host_list.hpp"
 #include "core/text.hpp"
 
@@ -24,22 +25,6 @@ struct Line {
   std::size_t number = 0;
   std::string text;
 };
-
-/// Drops the byte order mark that some editors write, and narrows UTF-16. Names are ASCII, so
-/// any other character can only be in a comment.
-std::string plain_text(std::string_view bytes) {
-  if (bytes.starts_with("\xEF\xBB\xBF")) return std::string(bytes.substr(3));
-  const bool has_mark = bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF");
-  if (!has_mark && (bytes.size() < 2 || (bytes[0] == '\0') == (bytes[1] == '\0'))) {
-    return std::string(bytes);
-  }
-  const std::size_t low = bytes[0] == '\0' || bytes[0] == '\xFE' ? 1 : 0;
-  std::string text;
-  for (std::size_t at = has_mark ? 2 : 0; at + 1 < bytes.size(); at += 2) {
-    text += bytes[at + 1 - low] == '\0' ? bytes[at + low] : '\xFF';
-  }
-  return text;
-}
 
 /// The lines without comments. One that ends in a backslash goes on in the next.
 std::vector<Line> logical_lines(std::string_view text) {
@@ -170,7 +155,7 @@ class TopologyReader {
 
 Topology parse_topology(std::string_view text) {
   TopologyReader reader;
-  for (const Line& line : logical_lines(plain_text(text))) {
+  for (const Line& line : logical_lines(as_typed_text(text))) {
     try {
       reader.read(line.text);
     } catch (const InputError& error) {

@@ -28,7 +28,7 @@ TEST(Topology, ReadsAFileAsPeopleWriteIt) {
   EXPECT_EQ(parse_topology("\xEF\xBB\xBF# rack 1\r\n\r\n"
                            "switchname = leaf0\tNODES=\"n01, n02\" LinkSpeed=400 # new\r\n"
                            "  SwitchName=leaf1 \\\r\n  Nodes=n03,\r\n"
-                           "SwitchName=spine0 Switches=leaf0,leaf1\r"
+                           "SwitchName=spine0\u00a0Switches=leaf0,leaf1\r"
                            "Switches=leaf[0-1] SwitchName=spine1"),
             wanted);
 }

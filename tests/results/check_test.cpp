@@ -269,7 +269,7 @@ TEST(Limits, ReadAsPeopleSaveThem) {
   const std::string text = "// Ours\r\n{\"limits\": [{\"least_busbw_GBps\": 490}]}\r\n";
   std::string utf16 = "\xff\xfe";
   for (const char letter : text) utf16 += {letter, '\0'};
-  for (const std::string& saved : {text, "\xef\xbb\xbf" + text, utf16}) {
+  for (const std::string& saved : {text, "\xef\xbb\xbf" + text, "\u00a0" + text, utf16}) {
     EXPECT_EQ(finding_coded(check_limits(h100_node(), saved), "limit_missed").expected, 490);
   }
 }
