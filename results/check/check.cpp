@@ -9,7 +9,6 @@
 #include "core/trailing_gpu.hpp"
 #include "results/check/assessment.hpp"
 #include "results/check/known_good_check.hpp"
-#include "results/check/ports.hpp"
 #include "results/model/layout.hpp"
 
 namespace ringside {
@@ -80,22 +79,6 @@ bool has_judged_itself(const Assessment& assessment) {
                                            !probes_of(run, GpuCause::tensor_cores).empty());
   return is_inspection(run) || assessment.own_bound_applied || has_peers;
 }
-
-/// What any run of a job tells of the fabric that all of them used.
-struct FabricRecord {
-  PortsByHost ports;
-  double oversubscription = 1;
-
-  void add(std::span<const Run> runs) {
-    for (const Run& run : runs) {
-      ports.merge(ports_by_host(run));
-      const auto declared = run.setup.find("oversubscription");
-      if (declared == run.setup.end()) continue;
-      const double ratio = parse_number<double>(declared->second).value_or(1);
-      if (ratio > oversubscription) oversubscription = ratio;
-    }
-  }
-};
 
 class FileCheck {
  public:
@@ -253,6 +236,21 @@ class FileCheck {
 
 }  // namespace
 
+void FabricRecord::add(std::span<const Run> runs) {
+  for (const Run& run : runs) {
+    ports.merge(ports_by_host(run));
+    const auto declared = run.setup.find("oversubscription");
+    if (declared == run.setup.end()) continue;
+    const double ratio = parse_number<double>(declared->second).value_or(1);
+    if (ratio > oversubscription) oversubscription = ratio;
+  }
+}
+
+Judgement judge_runs(std::span<const Run> runs, const Expectation& expectation,
+                     const FabricRecord& fabric) {
+  return FileCheck(expectation, fabric).judge_all(runs);
+}
+
 Judgement judge_runs(std::span<const Run> runs, const Expectation& expectation) {
   return judge_files({&runs, 1}, expectation).front();
 }
@@ -268,8 +266,8 @@ std::vector<Judgement> judge_files(std::span<const std::span<const Run>> files,
   const Expectation none;
   std::vector<Judgement> judgements;
   for (const std::span<const Run> runs : files) {
-    FileCheck check(any_measures && only_inspects(runs) ? none : expectation, record);
-    judgements.push_back(check.judge_all(runs));
+    judgements.push_back(
+        judge_runs(runs, any_measures && only_inspects(runs) ? none : expectation, record));
   }
   return judgements;
 }

@@ -6,13 +6,25 @@
 #include "core/finding.hpp"
 #include "core/run.hpp"
 #include "results/check/expectation.hpp"
+#include "results/check/ports.hpp"
 
 namespace ringside {
+
+/// What any run of a job tells of the fabric that all of them used.
+struct FabricRecord {
+  PortsByHost ports;
+  double oversubscription = 1;
+
+  void add(std::span<const Run> runs);
+};
 
 /// Judges the runs of one result file: their data, completeness and recorded findings, each GPU
 /// against its peers, each collective against its bound, and all against `expectation`.
 /// Findings come weightiest first, but `no_expectation` leads if nothing absolute was applied.
 Judgement judge_runs(std::span<const Run> runs, const Expectation& expectation = {});
+/// The same, on a fabric that the job's other files tell of too.
+Judgement judge_runs(std::span<const Run> runs, const Expectation& expectation,
+                     const FabricRecord& fabric);
 
 Judgement judge_run(const Run& run, const Expectation& expectation = {});
 

@@ -79,9 +79,12 @@ bool lacks_expectation(const Finding& finding) {
 
 class Judge {
  public:
-  Judge(const DiagnosisOptions& options, bool names_files)
-      : options_(options), expectation_(options.expectation), names_files_(names_files) {
-    expectation_.hardware.oversubscription = options.oversubscription.value_or(1);
+  Judge(const DiagnosisOptions& options, const FabricRecord& fabric, bool names_files)
+      : options_(options),
+        fabric_(fabric),
+        expectation_(options.expectation),
+        names_files_(names_files) {
+    expectation_.oversubscription = options.oversubscription;
   }
 
   void add(const report::ResultFile& file) {
@@ -119,7 +122,7 @@ class Judge {
 
  private:
   void add_check(const std::string& name, std::span<const Run> runs) {
-    Judgement judgement = judge_runs(runs, expectation_);
+    Judgement judgement = judge_runs(runs, expectation_, fabric_);
     for (Finding& finding : judgement.findings) {
       const bool is_general = lacks_expectation(finding) || finding.code == "single_rank" ||
                               finding.code == "shared_gpu";
@@ -152,6 +155,7 @@ class Judge {
   }
 
   const DiagnosisOptions& options_;
+  const FabricRecord& fabric_;
   Expectation expectation_;
   bool names_files_;
   std::set<std::string> held_hosts_;
@@ -164,7 +168,9 @@ ReportVerdict judge_files(const std::vector<report::ResultFile>& files,
                           const DiagnosisOptions& options) {
   const auto checked_files = std::ranges::count_if(
       files, [](const report::ResultFile& file) { return Judge::times_cases(file.runs.front()); });
-  Judge judge(options, checked_files > 1);
+  FabricRecord fabric;
+  for (const report::ResultFile& file : files) fabric.add(file.runs);
+  Judge judge(options, fabric, checked_files > 1);
   for (const report::ResultFile& file : files) judge.add(file);
   ReportVerdict verdict = std::move(judge).finish();
   std::ranges::move(port_reproductions(files), std::back_inserter(verdict.reproductions));

@@ -6,6 +6,7 @@
 
 #include "core/text.hpp"
 #include "results/store/result_file.hpp"
+#include "support/made_up_run.hpp"
 #include "support/program.hpp"
 #include "support/scratch.hpp"
 
@@ -142,6 +143,24 @@ TEST_F(ReportCommand, ARunOnOneNodeThatFallsShortFailsThatNode) {
               testing::EndsWith("verdict: pass\npassed: lone\n"));
   EXPECT_THAT(report({folder + "run-half.h5", "--link-GBps", "900"}).out,
               testing::EndsWith("verdict: fail\nfailed: lone\n"));
+}
+
+TEST_F(ReportCommand, HoldsARunToTheOversubscriptionGivenOrRecordedInAnotherFile) {
+  const ringside::Run halved = with_made_up_sweep(made_up_cluster(4, 8), 184, 40);
+  const std::string run = scratch.path("run.h5");
+  write_runs(run, {&halved, 1});
+  const auto verdict_with = [&](std::vector<std::string> arguments) {
+    arguments.insert(arguments.end(), {run, "--expect", "h100-sxm+ib-ndr"});
+    return report(arguments).out;
+  };
+  EXPECT_THAT(verdict_with({}), HasSubstr("verdict: fail"));
+  EXPECT_THAT(verdict_with({"--oversubscription", "2"}), HasSubstr("verdict: pass"));
+
+  // As validate.sbatch leaves it: only an earlier step's file has the ratio.
+  ringside::Run earlier = halved;
+  earlier.setup["oversubscription"] = "2";
+  write_runs(scratch.path("earlier.h5"), {&earlier, 1});
+  EXPECT_THAT(verdict_with({scratch.path("earlier.h5")}), HasSubstr("verdict: pass"));
 }
 
 TEST_F(ReportCommand, AFolderOfNightsDatesAStep) {
