@@ -71,9 +71,4 @@ EngineFactory engine_factory(const EngineTuning& tuning) {
   };
 }
 
-std::unique_ptr<CollectiveEngine> make_engine(Job& job, const std::string& impl,
-                                              std::size_t bytes) {
-  return make_group_engine(whole_group(job), impl, bytes, {});
-}
-
 }  // namespace ringside

@@ -45,7 +45,6 @@ std::unique_ptr<CollectiveEngine> make_group_engine(const RankGroup& group, cons
 
 /// Engines over all of a job's ranks.
 EngineFactory engine_factory(const EngineTuning& tuning);
-std::unique_ptr<CollectiveEngine> make_engine(Job& job, const std::string& impl, std::size_t bytes);
 
 /// Makes later engines load this libnccl, and not the first that the dynamic loader finds.
 void use_nccl_library(const std::string& path);

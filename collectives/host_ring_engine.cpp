@@ -42,7 +42,7 @@ class HostRingEngine : public CollectiveEngine {
     while (!calls_.empty()) {
       bool any_busy = false;
       for (Lane& lane : lanes_) {
-        while (lane.busy && has_exchanged(lane)) step(lane);
+        while (lane.busy && are_done(lane.requests, "pass a tile on")) step(lane);
         any_busy = any_busy || lane.busy;
       }
       if (any_busy) return false;
@@ -86,12 +86,6 @@ class HostRingEngine : public CollectiveEngine {
     lane.start = start;
     lane.stage = schedule_.first_stage();
     lane.busy = start < chunking_.chunk_bytes;
-  }
-
-  static bool has_exchanged(Lane& lane) {
-    int done = 0;
-    check_mpi(MPI_Testall(2, lane.requests.data(), &done, MPI_STATUSES_IGNORE), "pass a tile on");
-    return done != 0;
   }
 
   [[nodiscard]] TileSpan tile_of(const Lane& lane, const RingStage& stage) const {

@@ -10,18 +10,11 @@
 namespace ringside {
 namespace {
 
+constexpr const char* probing = "probe a link";
 constexpr int ping_tag = 1;
 constexpr int echo_tag = 2;
 constexpr int data_tag = 3;
 constexpr double never_us = std::numeric_limits<double>::infinity();
-
-bool is_done(std::span<MPI_Request> requests) {
-  int done = 0;
-  check_mpi(
-      MPI_Testall(static_cast<int>(requests.size()), requests.data(), &done, MPI_STATUSES_IGNORE),
-      "probe a link");
-  return done != 0;
-}
 
 /// The receiver holds the clock: it asks, the sender answers, and the answer's arrival is timed.
 /// A rank may be both at once, and neither part then waits for the other.
@@ -68,7 +61,7 @@ class MpiProber : public LinkProber {
     for (MPI_Request& request : requests) {
       const auto count = static_cast<int>(std::min(piece_bytes, bytes - offset));
       check_mpi(post(memory + offset, count, MPI_BYTE, peer, tag, processes_.handle(), &request),
-                "probe a link");
+                probing);
       offset += count;
     }
     return requests;
@@ -88,10 +81,12 @@ class MpiProber : public LinkProber {
     std::vector<MPI_Request> leaving;
     double elapsed_us = never_us;
     processes_.wait_until([&] {
-      if (leaving.empty() && is_done(asked))
+      if (leaving.empty() && are_done(asked, probing))
         leaving = post_pieces(MPI_Isend, outbox, bytes, receiver, tag);
-      if (elapsed_us == never_us && is_done(arriving)) elapsed_us = (monotonic_s() - start_s) * 1e6;
-      return elapsed_us != never_us && !leaving.empty() && is_done(leaving) && is_done(asking);
+      if (elapsed_us == never_us && are_done(arriving, probing))
+        elapsed_us = (monotonic_s() - start_s) * 1e6;
+      return elapsed_us != never_us && !leaving.empty() && are_done(leaving, probing) &&
+             are_done(asking, probing);
     });
     processes_.progress().tick();
     return elapsed_us;

@@ -73,7 +73,7 @@ void compare(Bench& bench, const Probe& probe, const Probe& baseline, Measuremen
 
 void judge(Bench& bench, const Entry& entry, Measurement& measurement) {
   if (measurement.metric(metric::flops)) {
-    measurement.notes["compute_unit"] =
+    measurement.notes[note::compute_unit] =
         uses_tensor_cores(entry.probe) ? "tensor_cores" : "cuda_cores";
   }
   // A reference that cannot run takes away only what depends on it.

@@ -14,16 +14,6 @@
 namespace ringside {
 namespace {
 
-constexpr const char* no_expectation = "no_expectation";
-
-void order_by_weight(std::vector<Finding>& findings) {
-  const auto weight = [](const Finding& f) {
-    return std::pair(f.code == no_expectation, f.severity);
-  };
-  std::stable_sort(findings.begin(), findings.end(),
-                   [&](const Finding& a, const Finding& b) { return weight(a) > weight(b); });
-}
-
 void check_data(Assessment& assessment) {
   const Run& run = assessment.run;
   for (Finding& recorded : assessment.findings) {
@@ -212,7 +202,7 @@ class FileCheck {
   [[nodiscard]] Finding no_expectation_finding(std::span<const Run> runs) const {
     const Hardware implied = runs.empty() ? Hardware{} : hardware_of(runs.front());
     const bool can_suggest = implied.known() && !expectation_.from_hardware;
-    return {.code = no_expectation,
+    return {.code = no_expectation_code,
             .severity = Severity::not_checked,
             .message =
                 "No absolute expectation was applied: the run is held only to its own "
@@ -239,7 +229,7 @@ class FileCheck {
 void FabricRecord::add(std::span<const Run> runs) {
   for (const Run& run : runs) {
     ports.merge(ports_by_host(run));
-    const auto declared = run.setup.find("oversubscription");
+    const auto declared = run.setup.find(setup_key::oversubscription);
     if (declared == run.setup.end()) continue;
     const double ratio = parse_number<double>(declared->second).value_or(1);
     if (ratio > oversubscription) oversubscription = ratio;

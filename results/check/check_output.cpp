@@ -15,7 +15,7 @@ namespace ringside {
 std::string check_table(Judgement judgement) {
   std::string opening;
   std::erase_if(judgement.findings, [&](const Finding& finding) {
-    if (finding.code != "no_expectation") return false;
+    if (finding.code != no_expectation_code) return false;
     opening += paragraph("", finding.message + " " + finding.advice) + '\n';
     return true;
   });

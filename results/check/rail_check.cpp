@@ -23,6 +23,7 @@ struct Route {
   std::string target;
   std::map<int, double> GBps_by_rail;
   double GBps = 0;
+  double best_rail_GBps = 0;
   std::vector<std::string> dead_rails;
 };
 
@@ -38,11 +39,13 @@ std::vector<Route> routes_of(const Run& run) {
   for (auto& [hosts, route] : by_hosts) {
     route.source = hosts.first;
     route.target = hosts.second;
-    double best_GBps = 0;
-    for (const auto& [rail, GBps] : route.GBps_by_rail) best_GBps = std::max(best_GBps, GBps);
+    for (const auto& [rail, GBps] : route.GBps_by_rail) {
+      route.best_rail_GBps = std::max(route.best_rail_GBps, GBps);
+    }
     for (const auto& [rail, GBps] : route.GBps_by_rail) {
       route.GBps += GBps;
-      if (GBps < dead_rail_share * best_GBps) route.dead_rails.push_back(std::to_string(rail));
+      if (GBps < dead_rail_share * route.best_rail_GBps)
+        route.dead_rails.push_back(std::to_string(rail));
     }
     routes.push_back(std::move(route));
   }
@@ -63,11 +66,9 @@ Finding route_finding(const Route& route) {
 }
 
 Finding dead_rails_finding(const Route& route) {
-  double live_GBps = 0;
-  for (const auto& [rail, GBps] : route.GBps_by_rail) live_GBps = std::max(live_GBps, GBps);
   Finding finding = route_finding(route);
   finding.code = "dead_rails";
-  finding.expected = live_GBps * static_cast<double>(route.GBps_by_rail.size());
+  finding.expected = route.best_rail_GBps * static_cast<double>(route.GBps_by_rail.size());
   finding.message = fmt::format(
       "{} sent to {} at {} GB/s, where {} rails like its best carry {}. Little or nothing went "
       "over rail{} {}.",

@@ -27,7 +27,7 @@ double gpu_drift(const Measurement& row) {
   const bool is_cpu_paced = (id.name == "launch" && id.impl == "stream") || id.impl == "pageable" ||
                             id.impl == "mpi" || has_entry(id.parameters, "launch", "calls");
   const bool is_power_bound =
-      id.name == "ddp_step" || has_entry(row.notes, "compute_unit", "tensor_cores");
+      id.name == "ddp_step" || has_entry(row.notes, note::compute_unit, "tensor_cores");
   constexpr double launch_jitter_us = 0.25;
   if (is_cpu_paced) return 0.07;
   return std::hypot(is_power_bound ? 0.04 : 0.01, launch_jitter_us / row.time_us);

@@ -14,8 +14,6 @@
 namespace ringside::logs {
 namespace {
 
-constexpr const char* time_rounded_note = "time_rounded";
-
 std::vector<RankPlace> placement_of(std::vector<Device> devices) {
   std::ranges::stable_sort(devices, {}, &Device::rank);
   std::vector<RankPlace> placement;
@@ -192,7 +190,7 @@ Run describe_run(const PrintedRun& printed, const Identity& identity, const Supp
   run.setup.erase("backend");
   run.setup.erase("impl");
   run.setup[setup_key::source_file] = printed.source;
-  run.setup["source_line"] = std::to_string(printed.line);
+  run.setup[setup_key::source_line] = std::to_string(printed.line);
   if (!identity.collective.empty()) {
     run.setup["collective"] = identity.collective;
     run.setup["collective_from"] = identity.collective_from;
@@ -232,9 +230,9 @@ void give_measurements(const PrintedRun& printed, const Identity& identity,
       measured.algbw_GBps = finite(half.algbw_GBps);
       measured.busbw_GBps = finite(half.busbw_GBps);
       measured.wrong = wrong_count(printed, row, half);
-      if (row.time_rounded[side]) measured.notes[time_rounded_note] = "algbw has more digits";
+      if (row.time_rounded[side]) measured.notes[note::time_rounded] = "algbw has more digits";
       take(measured);
-      if (row.time_rounded[side]) measured.notes.erase(time_rounded_note);
+      if (row.time_rounded[side]) measured.notes.erase(note::time_rounded);
     }
   }
 }

@@ -147,7 +147,7 @@ class Report final : public nlohmann::json_sax<json> {
       if (arguments_.empty()) run_->collective = collective_of_program(text);
       arguments_.push_back(shell_word(text));
     } else if (section == "start_time") {
-      run_->setup["source_time"] = text;
+      run_->setup[setup_key::source_time] = text;
     } else if (section == "nccl_version" && parse_number<int>(text)) {
       run_->setup[setup_key::nccl_version] = nccl_version_text(*parse_number<int>(text));
     } else if (section == "out_of_bounds") {

@@ -44,7 +44,7 @@ std::optional<double> bus_factor_of(const Measurement& row, std::optional<int> r
 double precise_time_us(const Measurement& measurement) {
   // Below this, algbw's two decimals hold fewer digits than the time's.
   constexpr double least_GBps = 0.1;
-  if (measurement.notes.contains("time_rounded") && measurement.algbw_GBps >= least_GBps) {
+  if (measurement.notes.contains(note::time_rounded) && measurement.algbw_GBps >= least_GBps) {
     return transfer_us(static_cast<double>(measurement.id.bytes), *measurement.algbw_GBps);
   }
   return measurement.time_us;

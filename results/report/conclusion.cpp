@@ -121,9 +121,7 @@ Conclusion conclude(std::span<const Ruling> rulings, const Roster& roster) {
   }
 
   drop_repeats(findings);
-  std::ranges::stable_sort(findings, std::greater{}, [](const Finding& finding) {
-    return std::pair(finding.code == no_expectation_code, finding.severity);
-  });
+  order_by_weight(findings);
   Conclusion conclusion{{Verdict::pass, std::move(findings)},
                         states.in(State::passed),
                         states.in(State::failed),

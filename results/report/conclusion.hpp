@@ -37,8 +37,6 @@ struct Conclusion {
   std::vector<std::string> untested;
 };
 
-inline constexpr const char* no_expectation_code = "no_expectation";
-
 /// One verdict on all. A node passes only if it was measured, and nothing left it in doubt.
 Conclusion conclude(std::span<const Ruling> rulings, const Roster& roster);
 

@@ -49,9 +49,7 @@ Listing list_folder(const fs::path& folder) {
         fmt::format("cannot list {}: {}", in_quotes(folder.string()), error.message()));
   }
   for (std::vector<std::string>* paths : {&listing.results, &listing.logs}) {
-    std::ranges::sort(*paths, [](const std::string& left, const std::string& right) {
-      return strverscmp(left.c_str(), right.c_str()) < 0;
-    });
+    std::ranges::sort(*paths, in_natural_order);
   }
   return listing;
 }
@@ -165,7 +163,7 @@ class Gatherer {
     double last = 0;
     for (const Run& run : file.runs) {
       std::optional<double> moment = moment_in(run.started_utc);
-      for (const char* key : {"source_time", setup_key::source_file}) {
+      for (const char* key : {setup_key::source_time, setup_key::source_file}) {
         const auto of_log = run.setup.find(key);
         if (!moment && of_log != run.setup.end()) moment = moment_in(of_log->second);
       }

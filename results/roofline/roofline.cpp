@@ -51,7 +51,7 @@ Roofline ceilings_of(const Run& run) {
 }
 
 std::optional<double> compute_us(const Roofline& roofline, const Measurement& kernel) {
-  const auto unit = kernel.notes.find("compute_unit");
+  const auto unit = kernel.notes.find(note::compute_unit);
   const bool plain_cores = unit != kernel.notes.end() && unit->second == "cuda_cores";
   for (const ComputeCeiling& ceiling : roofline.compute) {
     if (ceiling.dtype == (plain_cores ? "float" : kernel.id.dtype)) {

@@ -8,8 +8,6 @@
 namespace ringside {
 namespace {
 
-Json record(const CaseId& id) { return case_json(id); }
-
 Json record(const StageSpan& span) {
   Json item;
   item["stage"] = span.stage;
@@ -20,7 +18,7 @@ Json record(const StageSpan& span) {
 }
 
 Json record(const Measurement& measured) {
-  Json item = record(measured.id);
+  Json item = case_json(measured.id);
   item["time_us"] = measured.time_us;
   item["spread_us"] = or_null(measured.spread_us);
   item["algbw_GBps"] = or_null(measured.algbw_GBps);
@@ -38,7 +36,7 @@ Json record(const Measurement& measured) {
 }
 
 Json record(const SkippedCase& skipped) {
-  Json item = record(skipped.id);
+  Json item = case_json(skipped.id);
   item["reason"] = skipped.reason;
   return item;
 }

@@ -10,6 +10,7 @@
 
 #include "app/child_inspector.hpp"
 #include "app/setup_record.hpp"
+#include "core/clock.hpp"
 #include "core/statistics.hpp"
 #include "core/units.hpp"
 #include "cuda/devices.hpp"
@@ -27,10 +28,6 @@ namespace {
 // Two tests and the pause between them leave 3 s of the 30.
 constexpr double longest_test_s = 13;
 constexpr double retest_pause_s = 1;
-
-void sleep_s(double duration_s) {
-  std::this_thread::sleep_for(std::chrono::duration<double>(duration_s));
-}
 
 std::vector<Fact> inspect_host(const Inspection& inspection, double watch_s) {
   std::vector<Fact> facts = facts_before(inspection);

@@ -73,9 +73,7 @@ Ruling ruling_on_links(const Run& run, const Diagnosis& diagnosis) {
   return ruling;
 }
 
-bool lacks_expectation(const Finding& finding) {
-  return finding.code == report::no_expectation_code;
-}
+bool lacks_expectation(const Finding& finding) { return finding.code == no_expectation_code; }
 
 class Judge {
  public:

@@ -24,4 +24,10 @@ bool any_failure(std::span<const Finding> findings) {
                      [](const Finding& finding) { return finding.severity == Severity::failure; });
 }
 
+void order_by_weight(std::vector<Finding>& findings) {
+  std::ranges::stable_sort(findings, std::greater{}, [](const Finding& finding) {
+    return std::pair(finding.code == no_expectation_code, finding.severity);
+  });
+}
+
 }  // namespace ringside

@@ -40,4 +40,9 @@ std::string_view name_of(Verdict verdict);
 ExitStatus exit_status_of(Verdict verdict);
 bool any_failure(std::span<const Finding> findings);
 
+inline constexpr const char* no_expectation_code = "no_expectation";
+
+/// The weightiest first, but `no_expectation` leads.
+void order_by_weight(std::vector<Finding>& findings);
+
 }  // namespace ringside

@@ -86,6 +86,8 @@ inline constexpr const char* protocol = "protocol";
 inline constexpr const char* baseline = "baseline";
 inline constexpr const char* bound = "bound";  ///< Where bound_us came from, or why there is none.
 inline constexpr const char* first_wrong = "first_wrong";
+inline constexpr const char* time_rounded = "time_rounded";
+inline constexpr const char* compute_unit = "compute_unit";
 }  // namespace note
 
 }  // namespace ringside

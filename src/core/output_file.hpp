@@ -12,4 +12,7 @@ void require_writable(const std::string& path, bool may_replace);
 /// of the old content or of the new. Throws SetupError, on a full disk for one.
 void write_atomically(const std::string& path, std::string_view content);
 
+/// Whether two paths lead to one file, which need not exist yet.
+bool is_same_file(const std::string& one, const std::string& other);
+
 }  // namespace ringside

@@ -101,6 +101,9 @@ inline constexpr const char* nccl_version = "nccl_version";
 inline constexpr const char* slurm_job_id = "slurm_job_id";
 inline constexpr const char* given_link_GBps = "given_link_GBps";  ///< From --link-GBps.
 inline constexpr const char* source_file = "source_file";          ///< Of an imported run.
+inline constexpr const char* source_line = "source_line";
+inline constexpr const char* source_time = "source_time";
+inline constexpr const char* oversubscription = "oversubscription";
 }  // namespace setup_key
 
 }  // namespace ringside

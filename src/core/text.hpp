@@ -11,6 +11,9 @@ namespace ringside {
 std::string_view trim(std::string_view text);
 std::string lower_case(std::string_view text);
 
+/// Compares runs of digits as numbers, so that node9 comes before node10.
+bool in_natural_order(const std::string& left, const std::string& right);
+
 /// The pieces between separators, empty ones included. They point into `text`.
 std::vector<std::string_view> split(std::string_view text, char separator);
 std::string join(const std::vector<std::string>& pieces, std::string_view separator);

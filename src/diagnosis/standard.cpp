@@ -12,7 +12,6 @@ constexpr const char* network_key = "expected_network_GBps";
 constexpr const char* network_source_key = "expected_network_source";
 constexpr const char* inside_key = "expected_inside_GBps";
 constexpr const char* inside_source_key = "expected_inside_source";
-constexpr const char* oversubscription_key = "oversubscription";
 
 std::string text_in(const Run& run, const char* key) {
   const auto found = run.setup.find(key);
@@ -32,7 +31,7 @@ void record_standard(const Standard& standard, Run& run) {
   };
   keep(network_key, standard.network_GBps);
   keep(inside_key, standard.inside_GBps);
-  keep(oversubscription_key, standard.oversubscription);
+  keep(setup_key::oversubscription, standard.oversubscription);
   if (standard.network_GBps) run.setup[network_source_key] = standard.network_source;
   if (standard.inside_GBps) run.setup[inside_source_key] = standard.inside_source;
   record_topology(standard.topology, run);
@@ -43,7 +42,7 @@ Standard recorded_standard(const Run& run) {
           .network_source = text_in(run, network_source_key),
           .inside_GBps = figure_in(run, inside_key),
           .inside_source = text_in(run, inside_source_key),
-          .oversubscription = figure_in(run, oversubscription_key),
+          .oversubscription = figure_in(run, setup_key::oversubscription),
           .topology = recorded_topology(run)};
 }
 

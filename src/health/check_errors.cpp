@@ -91,7 +91,7 @@ void check_error_counters(const Evidence& evidence, FindingList& found) {
       if (gpu.has(fact_key::uuid)) check_rise(gpu, false, found);
     }
     for (const Part& port : host->ports) {
-      if (port.has(fact_key::unused) || port.text(fact_key::port_state) != "ACTIVE") continue;
+      if (!is_working(port)) continue;
       check_rise(port, true, found);
       check_fullness(port, found);
     }

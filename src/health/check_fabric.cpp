@@ -52,7 +52,7 @@ class Fabric {
     for (const HostParts* host : evidence.hosts) {
       for (const Part& port : host->ports) {
         const auto rate_Gbps = port.number(fact_key::rate_Gbps);
-        if (!is_used(port) || !is_active(port) || !rate_Gbps) continue;
+        if (!is_working(port) || !rate_Gbps) continue;
         rates_Gbps[kind_of(port)].push_back(*rate_Gbps);
       }
     }
@@ -87,9 +87,7 @@ class Fabric {
   }
 
  private:
-  [[nodiscard]] bool is_sound(const Part& port) const {
-    return is_used(port) && is_active(port) && !is_slow(port);
-  }
+  [[nodiscard]] bool is_sound(const Part& port) const { return is_working(port) && !is_slow(port); }
 
   const Evidence* evidence_;
   std::map<std::string, double> usual_rate_Gbps_;
@@ -122,7 +120,7 @@ void check_rate(const Evidence& evidence, const Fabric& fabric, const Part& port
   }
   // A degraded link is a finding of its own.
   const auto link = parse_pcie_link(port.text(fact_key::pcie).value_or(""));
-  if (!link || link->width < link->full_width || link->speed_GTps < link->full_speed_GTps) return;
+  if (!link || link->is_degraded()) return;
   const double link_Gbps = 8 * link->rate_GBps();
   if (link_Gbps > 0 && link_Gbps < *rate_Gbps) {
     found.add(pcie_limits_port, port,

@@ -90,7 +90,7 @@ std::optional<double> host_fabric_GBps(const Run& run) {
   for (const HostParts& host : inventory.hosts()) {
     std::vector<double> rates_Gbps;
     for (const Part& port : host.ports) {
-      if (port.text(fact_key::port_state) == "ACTIVE" && !port.has(fact_key::unused)) {
+      if (is_working(port)) {
         rates_Gbps.push_back(port.number(fact_key::rate_Gbps).value_or(0));
       }
     }
@@ -111,6 +111,10 @@ std::optional<double> typical_best(std::vector<double> values) {
   const auto place = values.begin() + static_cast<std::ptrdiff_t>((values.size() - 1) / 4);
   std::nth_element(values.begin(), place, values.end(), std::greater());
   return *place;
+}
+
+bool is_working(const Part& port) {
+  return port.text(fact_key::port_state) == "ACTIVE" && !port.has(fact_key::unused);
 }
 
 }  // namespace ringside

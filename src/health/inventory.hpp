@@ -47,6 +47,9 @@ class Inventory {
   std::map<std::string_view, std::size_t> index_of_;
 };
 
+/// Whether a port is up, and one that the job would use.
+bool is_working(const Part& port);
+
 /// By rank: the port nearest to its GPU, such as "mlx5_0" or "mlx4_0:2", or "" if there is none.
 std::vector<std::string> nearest_adapters(const Run& run);
 

@@ -13,6 +13,9 @@ struct PcieLink {
   double speed_GTps = 0;  ///< Both speeds are 0 if either is unknown.
   double full_speed_GTps = 0;
 
+  [[nodiscard]] bool is_degraded() const {
+    return width < full_width || speed_GTps < full_speed_GTps;
+  }
   /// "x8 of x16, 16 of 32 GT/s".
   [[nodiscard]] std::string text() const;
   /// In one direction, less the line code.

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "core/clock.hpp"
 #include "core/statistics.hpp"
 
 namespace ringside {
@@ -11,10 +12,6 @@ namespace {
 
 constexpr double nap_s = 0.1;
 constexpr unsigned naps_between_counts = 20;  // A GPU's counters take dozens of calls.
-
-double steady_s() {
-  return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
-}
 
 double risen_since(std::optional<Counters>& start, const Counters& now) {
   if (!start) start = now;
@@ -44,8 +41,8 @@ RankHealth RankMonitor::take() {
   // After a pause the caller may wake before the thread does.
   if (napping_since_s_) {
     seen_.longest_pause_s =
-        std::fmax(seen_.longest_pause_s, steady_s() - *napping_since_s_ - nap_s);
-    napping_since_s_ = steady_s();
+        std::fmax(seen_.longest_pause_s, monotonic_s() - *napping_since_s_ - nap_s);
+    napping_since_s_ = monotonic_s();
   }
   seen_.power_W = mean(power_W_.values());
   power_W_.clear();
@@ -58,11 +55,11 @@ void RankMonitor::watch() {
     read_sensors();
     if (naps % naps_between_counts == 0) read_counters();
     std::unique_lock lock(mutex_);
-    napping_since_s_ = steady_s();
+    napping_since_s_ = monotonic_s();
     if (wake_.wait_for(lock, std::chrono::duration<double>(nap_s), [&] { return stopping_; }))
       return;
     seen_.longest_pause_s =
-        std::fmax(seen_.longest_pause_s, steady_s() - *napping_since_s_ - nap_s);
+        std::fmax(seen_.longest_pause_s, monotonic_s() - *napping_since_s_ - nap_s);
     napping_since_s_.reset();
   }
 }

@@ -72,7 +72,7 @@ std::optional<std::string> find_degraded_upstream(fs::path device) {
     device = device.parent_path().parent_path();
     if (!is_pci_address(device.filename())) return std::nullopt;
     const auto link = read_link(device);
-    if (link && (link->width < link->full_width || link->speed_GTps < link->full_speed_GTps)) {
+    if (link && link->is_degraded()) {
       return link->text() + " at " + device.filename().string();
     }
   }

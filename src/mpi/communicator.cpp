@@ -66,14 +66,16 @@ void Communicator::wait_until(const std::function<bool()>& done) const {
   }
 }
 
+bool are_done(std::span<MPI_Request> requests, const char* action) {
+  int done = 0;
+  check_mpi(
+      MPI_Testall(static_cast<int>(requests.size()), requests.data(), &done, MPI_STATUSES_IGNORE),
+      action);
+  return done != 0;
+}
+
 void Communicator::wait_all(std::span<MPI_Request> requests) const {
-  wait_until([&] {
-    int done = 0;
-    check_mpi(
-        MPI_Testall(static_cast<int>(requests.size()), requests.data(), &done, MPI_STATUSES_IGNORE),
-        "complete a transfer");
-    return done != 0;
-  });
+  wait_until([&] { return are_done(requests, "complete a transfer"); });
   progress_->tick();
 }
 

@@ -115,4 +115,7 @@ class Communicator {
 /// Throws SetupError with MPI's reason unless `code` is MPI_SUCCESS.
 void check_mpi(int code, const char* action);
 
+/// Whether all of `requests` have completed. It does not wait.
+bool are_done(std::span<MPI_Request> requests, const char* action);
+
 }  // namespace ringside

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <atomic>
-#include <chrono>
 #include <cstdint>
 #include <functional>
 #include <list>
@@ -9,12 +8,9 @@
 #include <string>
 #include <string_view>
 
-namespace ringside {
+#include "core/clock.hpp"
 
-/// Seconds on a clock that only goes forward. It is not comparable between hosts.
-inline double monotonic_s() {
-  return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
-}
+namespace ringside {
 
 /// What this process is doing, for the watchdog, which ends the job when it stops changing.
 class Progress {

@@ -9,6 +9,7 @@
 #include <cstring>
 #include <random>
 
+#include "core/clock.hpp"
 #include "core/host_list.hpp"
 #include "core/text.hpp"
 #include "mpi/launcher.hpp"
@@ -25,10 +26,6 @@ constexpr double abort_limit_s = 2;
 
 constexpr std::array stop_signals{SIGTERM, SIGINT, SIGUSR1};
 std::atomic<int> pending_signal = 0;
-
-void sleep_s(double duration_s) {
-  std::this_thread::sleep_for(std::chrono::duration<double>(duration_s));
-}
 
 /// A last act may hang, on a dead file server or inside NCCL, so it gets a thread to hang in.
 void run_last_acts_briefly(Progress& progress) {

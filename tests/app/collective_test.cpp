@@ -43,9 +43,8 @@ class CollectiveCommand : public testing::Test {
   /// `flags` is a line of shell, and `settings` comes before the launcher.
   Outcome sweep(int ranks, const std::string& name, const std::string& flags,
                 const std::string& settings = "") {
-    return run_shell(settings + ' ' +
-                     command_line({source_path("tests/support/launch"), std::to_string(ranks),
-                                   build_path(name + "_perf"), "--backend", "host", "--force",
+    return run_shell(settings + ' ' + launch_of(ranks) + ' ' +
+                     command_line({build_path(name + "_perf"), "--backend", "host", "--force",
                                    "--output", file}) +
                      ' ' + flags);
   }

@@ -17,10 +17,6 @@ using testing::Field;
 using testing::HasSubstr;
 using testing::Not;
 
-std::string launch_of(int ranks) {
-  return command_line({source_path("tests/support/launch"), std::to_string(ranks)});
-}
-
 class Failure : public testing::Test {
  protected:
   Outcome disturb(const std::string& act) {

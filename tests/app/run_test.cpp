@@ -18,10 +18,9 @@ class RunCommand : public testing::Test {
   /// `flags` is a line of shell, and `settings` comes before the launcher.
   Outcome run(int ranks, const std::string& flags, const std::string& settings = "") {
     return run_shell(
-        "CUDA_VISIBLE_DEVICES= " + settings + ' ' +
-        command_line({source_path("tests/support/launch"), std::to_string(ranks),
-                      build_path("ringside"), "run", "--samples", "2", "--output", file}) +
-        ' ' + flags);
+        "CUDA_VISIBLE_DEVICES= " + settings + ' ' + launch_of(ranks) + ' ' +
+        command_line({build_path("ringside"), "run", "--samples", "2", "--output", file}) + ' ' +
+        flags);
   }
 
   Scratch scratch;

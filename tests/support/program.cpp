@@ -35,14 +35,17 @@ std::string command_line(const std::vector<std::string>& words) {
   return join(escaped, " ");
 }
 
+std::string launch_of(int ranks) {
+  return command_line({source_path("tests/support/launch"), std::to_string(ranks)});
+}
+
 Outcome run_ringside(const std::vector<std::string>& arguments) {
   return run_shell(shell_word(build_path("ringside")) + " " + command_line(arguments));
 }
 
 Outcome run_ringside_on(int ranks, const std::vector<std::string>& arguments) {
-  return run_shell(command_line({source_path("tests/support/launch"), std::to_string(ranks),
-                                 build_path("ringside")}) +
-                   " " + command_line(arguments));
+  return run_shell(launch_of(ranks) + ' ' + command_line({build_path("ringside")}) + " " +
+                   command_line(arguments));
 }
 
 int occurrences(const std::string& text, const std::string& needle) {

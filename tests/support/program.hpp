@@ -24,6 +24,9 @@ Outcome run_shell(const std::string& line);
 /// The words, quoted for run_shell.
 std::string command_line(const std::vector<std::string>& words);
 
+/// The start of a line that runs a program on local ranks.
+std::string launch_of(int ranks);
+
 /// Runs the built program alone.
 Outcome run_ringside(const std::vector<std::string>& arguments);
 /// Runs the built program under mpirun.

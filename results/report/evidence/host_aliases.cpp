@@ -80,9 +80,7 @@ void HostAliases::number_hosts() {
   std::vector<std::string> hosts;
   hosts.reserve(learnt_.size());
   for (const auto& [lower, host] : learnt_) hosts.push_back(host);
-  std::sort(hosts.begin(), hosts.end(), [](const std::string& left, const std::string& right) {
-    return strverscmp(left.c_str(), right.c_str()) < 0;
-  });
+  std::ranges::sort(hosts, in_natural_order);
   for (const std::string& host : hosts) alias_of(host);
 }
 

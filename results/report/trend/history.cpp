@@ -178,9 +178,7 @@ Trends History::trends() const {
         })) {
       continue;
     }
-    std::ranges::sort(trend.lines, [](const TrendLine& left, const TrendLine& right) {
-      return strverscmp(left.host.c_str(), right.host.c_str()) < 0;
-    });
+    std::ranges::sort(trend.lines, in_natural_order, &TrendLine::host);
     merge_common_changes(trend);
     trends.figures.push_back(std::move(trend));
   }

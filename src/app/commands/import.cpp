@@ -24,9 +24,9 @@ class ImportSummary final : public RunSink {
         ++unprinted_;
         continue;
       }
-      print_message(printable(
-          trim(fmt::format("{}:{}: {} {}", run.setup.at(setup_key::source_file),
-                           run.setup.at("source_line"), finding.message, finding.advice))));
+      print_message(printable(trim(fmt::format("{}:{}: {} {}", run.setup.at(setup_key::source_file),
+                                               run.setup.at(setup_key::source_line),
+                                               finding.message, finding.advice))));
     }
   }
   void add_measurement(const Measurement& /*measured*/) override { ++measurements_; }

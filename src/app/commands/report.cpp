@@ -42,13 +42,6 @@ std::vector<report::HostsWithReason> hosts_with_reasons(const char* flag,
   return all;
 }
 
-bool is_same_file(const std::string& one, const std::string& other) {
-  namespace fs = std::filesystem;
-  std::error_code ignored;
-  return fs::weakly_canonical(fs::absolute(one, ignored), ignored) ==
-         fs::weakly_canonical(fs::absolute(other, ignored), ignored);
-}
-
 class ReportCommand final : public Command {
  public:
   void declare(Flags& flags) override {

@@ -1,7 +1,5 @@
 #include <fmt/core.h>
 
-#include <filesystem>
-
 #include "app/catalog.hpp"
 #include "app/measuring.hpp"
 #include "core/output_file.hpp"
@@ -87,10 +85,7 @@ class RunCommand : public Command {
   void require_report_path() const {
     if (benchmark_.out.empty()) return;
     require_writable(benchmark_.out, true);
-    const auto resolved = [](const std::string& path) {
-      return std::filesystem::weakly_canonical(std::filesystem::absolute(path));
-    };
-    if (resolved(benchmark_.out) == resolved(options_.output)) {
+    if (is_same_file(benchmark_.out, options_.output)) {
       throw InputError("--benchmark_out and --output name the same file");
     }
   }

@@ -39,9 +39,6 @@ class ShowCommand final : public Command {
     } else {
       print_tables(runs);
     }
-    if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) {
-      throw SetupError("cannot write to standard output");
-    }
     return ExitStatus::fine;
   }
 
