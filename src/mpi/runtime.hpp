@@ -6,6 +6,9 @@ namespace ringside {
 
 /// Starts MPI for calls from the main thread alone. Throws SetupError.
 void start_mpi();
+
+/// Pass a barrier first. A stall there is named and aborted cleanly, whereas mpirun with PMIx 4.2
+/// now and then crashes or hangs when ranks die while they wait in here.
 void stop_mpi();
 
 /// Such as "Open MPI v4.1.4".

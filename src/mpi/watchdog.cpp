@@ -119,7 +119,6 @@ void Watchdog::watch() {
   double awake_s = moved_s;
   double beaten_s = 0;
   while (!wake_.wait_for(lock, nap, [&] { return stopping_; })) {
-    if (const int signal = pending_signal) end_signalled(signal);
     const double now_s = monotonic_s();
     const Progress::State state = progress_->state();
     // A process that was itself stopped knows nothing of that time, and must accuse nobody.
@@ -127,6 +126,7 @@ void Watchdog::watch() {
     if (state.ticks != ticks || was_stopped) moved_s = now_s;
     ticks = state.ticks;
     awake_s = now_s;
+    if (const int signal = pending_signal) end_signalled(signal, now_s - moved_s);
 
     if (now_s - beaten_s >= beat_period_s_) {
       beat(state, false);
@@ -165,7 +165,8 @@ Finding Watchdog::describe_stall(const Progress::State& state, double now_s) {
                 .severity = Severity::failure,
                 .advice = "Look at the named host's kernel log and GPUs, then run without it."};
   const std::string lack = fmt::format("no progress for {:g} s in phase", timeout_s_);
-  if (channel_.sightings.empty() || another_reports_) {
+  // After the last barrier, a process that has gone quiet may simply have finished.
+  if (!in_mpi_ || channel_.sightings.empty() || another_reports_) {
     stall.message =
         fmt::format("stalled: {} '{}'; rank {} on {} gives up, and cannot tell why", lack,
                     state.phase, channel_.process * ranks_per_process_, host_name());
@@ -210,8 +211,11 @@ void Watchdog::end_stalled(const Progress::State& state, double now_s) {
   _exit(status);
 }
 
-void Watchdog::end_signalled(int signal) {
-  const int status = 128 + signal;
+void Watchdog::end_signalled(int signal, double idle_s) {
+  // Outside MPI the reporter cannot abort, only leave. srun then signals the rest, and returns the
+  // highest status. They did not all start at once, so their timeout need not be quite over.
+  const bool follows_stall = !in_mpi_ && channel_.process != 0 && idle_s > timeout_s_ / 2;
+  const int status = follows_stall ? static_cast<int>(ExitStatus::stalled) : 128 + signal;
   exit_in(last_acts_limit_s + abort_limit_s, status);
   progress_->halt();
   if (channel_.process == 0) {

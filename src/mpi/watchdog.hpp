@@ -35,7 +35,7 @@ class Watchdog {
   /// Collective: opens the heartbeat channel. Until then a stall ends the job but names nobody.
   void connect(const Communicator& world);
 
-  /// Says that MPI_Abort can no longer be called.
+  /// Says that the last barrier is passed: MPI_Abort can no longer be called, nor anyone named.
   void leave_mpi() { in_mpi_ = false; }
 
  private:
@@ -54,7 +54,7 @@ class Watchdog {
   [[nodiscard]] double patience_s() const;
   [[nodiscard]] Finding describe_stall(const Progress::State& state, double now_s);
   [[noreturn]] void end_stalled(const Progress::State& state, double now_s);
-  [[noreturn]] void end_signalled(int signal);
+  [[noreturn]] void end_signalled(int signal, double idle_s);
 
   Progress* progress_;
   double timeout_s_;

@@ -162,8 +162,7 @@ TEST_F(CollectiveCommand, MinBwDecidesTheExitStatus) {
 TEST_F(CollectiveCommand, WrongDataInATimedCallExitsThreeAndIsNamed) {
   const Outcome outcome =
       sweep(2, "all_reduce", "--impl mpi -b 1K -e 1K -n 1 -w 0",
-            "ASAN_OPTIONS=verify_asan_link_order=0 ALL_REDUCE_FAULT=corrupt_at_once LD_PRELOAD=" +
-                build_path("tests/tools/faulty_all_reduce/libfaulty_all_reduce.so"));
+            "ALL_REDUCE_FAULT=corrupt_at_once " + preloading("faulty_all_reduce"));
   EXPECT_EQ(outcome.status, 3) << outcome;
   EXPECT_THAT(outcome.err, ContainsRegex("rank 1 on [^ ]+, offset 7: expected .*, actual "));
   EXPECT_THAT(table_column(outcome.out, 8), ElementsAre("1"));

@@ -75,6 +75,16 @@ TEST_F(Failure, ARankThatHangsInItsOwnWorkIsNamed) {
   }
 }
 
+TEST_F(Failure, RanksThatHaveFinishedAreNotCalledSilent) {
+  const Outcome job = run_shell(run_stuck_in(folder, launch_of(3), "MPI_Finalize", 0));
+  EXPECT_EQ(job.status, 4) << job;
+  EXPECT_THAT(job.err, HasSubstr("in phase 'shutdown'; rank 0 on "));
+  EXPECT_THAT(job.err, Not(HasSubstr("silent rank")));
+  const ringside::Run run = read_runs(folder.path("run.h5")).at(0);
+  EXPECT_TRUE(run.complete);
+  EXPECT_THAT(run.findings, Contains(Field(&Finding::code, "stalled")));
+}
+
 TEST_F(Failure, ARankThatNeverStartsEndsTheJob) {
   const Outcome job =
       run_shell("timeout 13 " + launch_of(2) + " " +

@@ -2,7 +2,6 @@
 
 #include <set>
 
-#include "core/text.hpp"
 #include "results/store/result_file.hpp"
 #include "support/program.hpp"
 #include "support/sysfs_tree.hpp"
@@ -17,28 +16,11 @@ class SoakCommand : public testing::Test {
  protected:
   /// `fault` is one of tests/tools/faulty_all_reduce.
   [[nodiscard]] std::string line(const std::string& duration, const std::string& fault = "") const {
-    return command_line(
-        {source_path("tests/support/launch"),
-         "2",
-         "env",
-         "ALL_REDUCE_FAULT=" + fault,
-         "LD_PRELOAD=" + build_path("tests/tools/faulty_all_reduce/libfaulty_all_reduce.so"),
-         "ASAN_OPTIONS=" + environment_value("ASAN_OPTIONS").value_or("") +
-             ":verify_asan_link_order=0",
-         build_path("ringside"),
-         "soak",
-         "--backend",
-         "host",
-         "--impl",
-         "mpi",
-         "--bytes",
-         "64K",
-         "--duration",
-         duration,
-         "--sysfs-root",
-         sysfs.root(),
-         "--output",
-         file});
+    return launch_of(2) + " env ALL_REDUCE_FAULT=" + fault + " " + preloading("faulty_all_reduce") +
+           " " +
+           command_line({build_path("ringside"), "soak", "--backend", "host", "--impl", "mpi",
+                         "--bytes", "64K", "--duration", duration, "--sysfs-root", sysfs.root(),
+                         "--output", file});
   }
 
   SysfsTree sysfs{2, false};

@@ -86,6 +86,13 @@ TEST_F(SlurmFailure, AStoppedRankEndsTheStepWithStatusFour) {
       "3 on node4");
 }
 
+TEST_F(SlurmFailure, AStallInStartUpIsStatusFourThoughSlurmSignalsTheOthers) {
+  const Outcome job = run_in_lab(
+      {"--slurm"}, run_stuck_in(folder, "srun -N4 --kill-on-bad-exit=1", "MPI_Init_thread", 2));
+  EXPECT_EQ(job.status, 4) << job;
+  EXPECT_THAT(job.err, HasSubstr("in phase 'start-up'"));
+}
+
 TEST_F(SlurmFailure, AKilledRankEndsTheStepThoughSlurmLetsTheOthersRunOn) {
   const Outcome job = run_in_lab(
       {"--slurm"}, disturbed_run(folder, "srun -N4 --kill-on-bad-exit=0", "kill -KILL ${pids[1]}"));

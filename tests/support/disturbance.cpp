@@ -15,6 +15,15 @@ std::string disturbed_run(const Scratch& folder, const std::string& launcher,
       flags);
 }
 
+std::string run_stuck_in(const Scratch& folder, const std::string& launcher,
+                         const std::string& call, int rank) {
+  return fmt::format(
+      "timeout 60 {} env STUCK_IN={} STUCK_RANK={} {} {} run --backend host --suite quick "
+      "--filter all_reduce/ring --timeout {} --output {}",
+      launcher, call, rank, preloading("stuck_mpi"), command_line({build_path("ringside")}),
+      disturbed_timeout_s, command_line({folder.path("run.h5")}));
+}
+
 int number_after(const std::string& text, const std::string& name) {
   const std::size_t at = text.find(name);
   return at == std::string::npos ? -1 : std::stoi(text.substr(at + name.size()));

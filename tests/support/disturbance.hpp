@@ -16,6 +16,11 @@ std::string disturbed_run(const Scratch& folder, const std::string& launcher,
                           const std::string& act,
                           const std::string& flags = "--backend host --filter all_reduce/ring");
 
+/// A line of bash that starts a short `ringside run`, in which one rank hangs in an MPI call: see
+/// tests/tools/stuck_mpi. The results are in run.h5.
+std::string run_stuck_in(const Scratch& folder, const std::string& launcher,
+                         const std::string& call, int rank);
+
 /// The number that follows `name` in the text, or -1.
 int number_after(const std::string& text, const std::string& name);
 

@@ -39,6 +39,12 @@ std::string launch_of(int ranks) {
   return command_line({source_path("tests/support/launch"), std::to_string(ranks)});
 }
 
+std::string preloading(const std::string& tool) {
+  // AddressSanitizer otherwise insists on being the first library.
+  return "ASAN_OPTIONS=$ASAN_OPTIONS:verify_asan_link_order=0 LD_PRELOAD=" +
+         shell_word(build_path("tests/tools/" + tool + "/lib" + tool + ".so"));
+}
+
 Outcome run_ringside(const std::vector<std::string>& arguments) {
   return run_shell(shell_word(build_path("ringside")) + " " + command_line(arguments));
 }

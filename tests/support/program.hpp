@@ -27,6 +27,9 @@ std::string command_line(const std::vector<std::string>& words);
 /// The start of a line that runs a program on local ranks.
 std::string launch_of(int ranks);
 
+/// The variables, for a line of bash, that preload a library of tests/tools.
+std::string preloading(const std::string& tool);
+
 /// Runs the built program alone.
 Outcome run_ringside(const std::vector<std::string>& arguments);
 /// Runs the built program under mpirun.

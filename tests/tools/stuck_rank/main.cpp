@@ -1,7 +1,7 @@
 // A job in which one rank hangs while its process lives on, as in a driver call that never returns.
 // No signal from outside can cause that. Every rank's last act hangs too.
 //
-// usage: stuck_rank RANK working|shutdown
+// usage: stuck_rank RANK PHASE
 
 #include <fmt/core.h>
 #include <unistd.h>
@@ -27,7 +27,7 @@ int main(int argc, char** argv) {
   const std::string phase = argv[2];
   progress.enter(phase);
   if (std::to_string(world.rank()) == argv[1]) hang();
-  if (phase != "shutdown") world.barrier();
+  world.barrier();  // As in the program: see stop_mpi.
   watchdog.leave_mpi();
   const Progress::Waiting waiting(progress);
   stop_mpi();
