@@ -5,6 +5,8 @@
 #include <string_view>
 #include <vector>
 
+#include "core/text.hpp"
+
 namespace ringside::logs {
 
 /// Views of one line, in its order.
@@ -13,7 +15,6 @@ using WordSpan = std::span<const std::string_view>;
 
 inline constexpr auto npos = std::string_view::npos;
 
-constexpr bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
 constexpr bool is_letter(char letter) {
   return (letter >= 'a' && letter <= 'z') || (letter >= 'A' && letter <= 'Z');
 }

@@ -13,10 +13,6 @@ namespace {
 
 constexpr auto right = TextTable::Align::right;
 
-std::string figure_or_dash(std::optional<double> value) {
-  return value ? format_figure(*value) : "-";
-}
-
 std::string indented(const TextTable& table) {
   const std::string rendered = table.render();
   std::string text;
@@ -49,7 +45,7 @@ TextTable segments_table(const Fit& fit) {
       GBps = fit.sweep.bandwidth_GBps({1, line.us_per_byte, {}});
     }
     table.add_row({format_bytes(line.first_bytes), format_bytes(line.last_bytes),
-                   format_figure(line.latency_us), figure_or_dash(GBps)});
+                   format_figure(line.latency_us), figure_cell(GBps)});
   }
   return table;
 }
@@ -109,8 +105,8 @@ std::string roofline_text(const Roofline& roofline) {
                    {"bound by"},
                    {"of roof", right}});
   for (const RooflinePoint& point : roofline.points) {
-    table.add_row({point.id.label(), figure_or_dash(point.flops_per_byte),
-                   format_figure(point.GBps), point.TFLOPS > 0 ? format_figure(point.TFLOPS) : "-",
+    table.add_row({point.id.label(), figure_cell(point.flops_per_byte), format_figure(point.GBps),
+                   point.TFLOPS > 0 ? format_figure(point.TFLOPS) : "-",
                    std::string(point.bound_by ? name_of(*point.bound_by) : "unknown"),
                    point.share_of_roof ? fmt::format("{:.2f}", *point.share_of_roof) : "-"});
   }

@@ -8,6 +8,7 @@
 #include <cstring>
 #include <memory>
 
+#include "app/ratio_flags.hpp"
 #include "core/text.hpp"
 #include "core/units.hpp"
 #include "diagnosis/pinning.hpp"
@@ -73,13 +74,7 @@ Standard rates_of(const Hardware& hardware, const Run& run) {
 
 void DiagnosisOptions::declare(Flags& flags) {
   flags.text("--topology", "FILE", topology_path, "Slurm's topology.conf, to name the switches");
-  const auto read_ratio = [this](const std::string& text) {
-    oversubscription =
-        Flags::read_positive(text.ends_with(":1") ? text.substr(0, text.size() - 2) : text);
-    if (oversubscription < 1) throw InputError("write 1 or more, as 2 for 2:1");
-  };
-  flags.value("--oversubscription", "X", read_ratio,
-              "How many times the fabric's uplinks are oversubscribed");
+  declare_oversubscription(flags, oversubscription);
 }
 
 void DiagnosisOptions::read_topology() {

@@ -19,10 +19,6 @@ constexpr std::size_t most_rows = 16;
 constexpr std::size_t most_matrices = 3;
 constexpr auto right = TextTable::Align::right;
 
-std::string figure_cell(std::optional<double> figure) {
-  return figure ? format_figure(*figure) : "-";
-}
-
 std::string against_expected(std::optional<double> GBps, const std::string& source) {
   return GBps ? fmt::format(", against {} expected from {}", format_figure(*GBps), source) : "";
 }

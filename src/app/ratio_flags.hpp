@@ -1,7 +1,9 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
+#include "app/command_line.hpp"
 #include "core/error.hpp"
 #include "core/text.hpp"
 
@@ -31,6 +33,13 @@ inline double read_oversubscription(const std::string& text) {
     throw InputError(in_quotes(text) + " is not a ratio from 1 to 1000: write 2 for 2:1");
   }
   return *ratio;
+}
+
+inline void declare_oversubscription(Flags& flags, std::optional<double>& ratio) {
+  flags.value(
+      "--oversubscription", "X",
+      [&ratio](const auto& text) { ratio = read_oversubscription(text); },
+      "How many times the fabric's uplinks are oversubscribed");
 }
 
 }  // namespace ringside

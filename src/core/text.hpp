@@ -8,6 +8,8 @@
 
 namespace ringside {
 
+constexpr bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
+
 std::string_view trim(std::string_view text);
 std::string lower_case(std::string_view text);
 

@@ -91,6 +91,8 @@ std::string format_figure(double value) {
   return fmt::format("{:.{}f}", value, std::clamp(2 - magnitude, 0, 9));
 }
 
+std::string figure_cell(std::optional<double> value) { return value ? format_figure(*value) : "-"; }
+
 std::string utc_now() {
   const std::time_t now = std::time(nullptr);
   std::tm parts{};

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -28,6 +29,8 @@ std::string format_duration(double duration_s);
 
 /// Three significant digits or more, and never an exponent: "0.0478", "12.3", "4160".
 std::string format_figure(double value);
+/// The same for a text table, which shows "-" for what is not known.
+std::string figure_cell(std::optional<double> value);
 
 /// The present time, as "2026-01-31T08:15:00Z".
 std::string utc_now();

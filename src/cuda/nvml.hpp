@@ -11,9 +11,8 @@
 
 namespace ringside {
 
-/// Bits of GpuSensors::throttle_bits.
+/// Bits of GpuSensors::throttle_bits. The power cap is left out: healthy GPUs reach it under load.
 namespace throttle_bit {
-inline constexpr std::uint64_t power_cap = 0x4;
 inline constexpr std::uint64_t hardware_slowdown = 0x8;
 inline constexpr std::uint64_t software_thermal = 0x20;
 inline constexpr std::uint64_t hardware_thermal = 0x40;

@@ -141,7 +141,8 @@ TEST_F(DiagnoseCommand, RefusesBadInputWithItsCause) {
            {"--topology", scratch.path("none"), "No such file"},
            {"--topology", scratch.path(), "Is a directory"},
            {"--topology", "/dev/zero", "over 16 MiB"},
-           {"--oversubscription", "0.5", "1 or more"},
+           {"--oversubscription", "0.5", "from 1 to 1000"},
+           {"--oversubscription", "2000:1", "from 1 to 1000"},
            {"--expect", "h1000", "preset"},
            {"--output", scratch.path("new.h5"), "for measuring"}}) {
     const Outcome outcome = run_ringside({"diagnose", file, flag, value});

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cctype>
 
+#include "core/text.hpp"
+
 namespace ringside::report {
 namespace {
 
@@ -36,8 +38,6 @@ std::uint64_t edge(std::uint32_t state, unsigned char letter) {
 }
 
 }  // namespace
-
-bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
 
 bool is_letter_or_digit(char letter) {
   return std::isalnum(static_cast<unsigned char>(letter)) != 0;

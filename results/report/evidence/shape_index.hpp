@@ -27,7 +27,6 @@ class ShapeIndex {
   std::vector<bool> ends_a_name_{false};
 };
 
-bool is_digit(char letter);
 bool is_letter_or_digit(char letter);
 /// Whether no word runs on into `text[at]` from the left. A colour code or "\n" is no word.
 bool starts_word(std::string_view text, std::size_t at);

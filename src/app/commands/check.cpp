@@ -24,10 +24,7 @@ class CheckCommand final : public Command {
                "known-good result");
     flags.positive("--link-GBps", link_GBps_, "The bus bandwidth that the links should carry");
     flags.integer("--nics", nics_, 1, 1024, "NICs in each node, if fewer than its GPUs");
-    flags.value(
-        "--oversubscription", "X",
-        [&](const auto& text) { oversubscription_ = read_oversubscription(text); },
-        "How many times the fabric's uplinks are oversubscribed");
+    declare_oversubscription(flags, oversubscription_);
     flags.value(
         "--tolerance", "PERCENT", [&](const auto& text) { tolerance_ = read_percent(text, 99); },
         "How far bandwidth may fall short of the expectation");
