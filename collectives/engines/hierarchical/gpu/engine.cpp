@@ -68,10 +68,8 @@ class HierarchicalEngine : public CollectiveEngine {
     launch_.schedule = {call.collective, grid_.position(), grid_.length()};
     launch_.chunking = chunking_of(call);
     launch_.reduction = Reduction::of(call, group_->ranks());
-    launch_.tile_bytes = shape_.tile_bytes(launch_.chunking.chunk_bytes);
-    const int blocks = shape_.blocks_for(launch_.chunking.chunk_bytes);
-    edges_.start([&] { launch_hierarchical(launch_, blocks, streams.front()); }, *this,
-                 streams.front());
+    launch_.tiling = shape_.tiling(launch_.chunking.chunk_bytes);
+    edges_.start([&] { launch_hierarchical(launch_, streams.front()); }, *this, streams.front());
   }
 
   bool advance() override {
@@ -87,7 +85,7 @@ class HierarchicalEngine : public CollectiveEngine {
                                      : fmt::format("{} rails of mpi ({})", grid_.rails(),
                                                    mpi_on_gpu_ ? "CUDA-aware" : "pinned");
     if (call.count == 0) return;
-    measurement.metrics["blocks"] = shape_.blocks_for(chunking_of(call).chunk_bytes);
+    measurement.metrics["blocks"] = shape_.tiling(chunking_of(call).chunk_bytes).blocks;
   }
 
  private:

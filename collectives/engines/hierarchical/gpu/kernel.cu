@@ -32,14 +32,15 @@ class RailLane {
         number_(barrier_ * gridDim.x + blockIdx.x) {}
 
   __device__ void run() {
-    const std::size_t lanes = std::size_t{gridDim.x} * (blockDim.x / launch_.lane_threads);
-    std::size_t start = std::size_t{number_} * launch_.tile_bytes;
-    if (start >= launch_.chunking.chunk_bytes) return;
+    const Tiling& tiling = launch_.tiling;
+    if (number_ >= tiling.lanes) return;
     counts_ = control_of(0).counts;
     const std::uint64_t meetings = control_of(0).meetings;
     if (!meet_mates(meetings + 1)) return;
     const RingSchedule& schedule = launch_.schedule;
-    for (; start < launch_.chunking.chunk_bytes; start += lanes * launch_.tile_bytes) {
+    for (std::size_t start = std::size_t{number_} * tiling.tile_bytes;
+         start < launch_.chunking.chunk_bytes;
+         start += std::size_t{tiling.lanes} * tiling.tile_bytes) {
       for (int stage = schedule.first_stage(); stage <= schedule.last_stage(); ++stage) {
         if (!pass_tile(schedule.at(stage), start)) return;
       }
@@ -79,7 +80,7 @@ class RailLane {
 
   [[nodiscard]] __device__ RailMove plan(const RingStage& stage, std::size_t start) const {
     const int owner = __ldg(launch_.rank_at_position + stage.chunk);
-    const TileSpan tile = launch_.chunking.tile(owner, start, launch_.tile_bytes);
+    const TileSpan tile = launch_.chunking.tile(owner, start, launch_.tiling.tile_bytes);
     const Collective collective = launch_.schedule.collective;
     RailMove move{.input_offset = launch_.input_offset + tile.input_offset,
                   .output_offset = launch_.output_offset + tile.output_offset,
@@ -188,7 +189,8 @@ void load_hierarchical_kernel() {
   load_kernel(hierarchical_kernel<false>);
 }
 
-void launch_hierarchical(const HierarchicalLaunch& launch, int blocks, cudaStream_t stream) {
+void launch_hierarchical(const HierarchicalLaunch& launch, cudaStream_t stream) {
+  const int blocks = launch.tiling.blocks;
   if (launch.reduction.is_float_sum()) {
     launch_chained<hierarchical_kernel<true>>(launch, blocks, ring_block_threads, stream);
   } else {

@@ -36,11 +36,11 @@ struct HierarchicalLaunch {
   RingQueue incoming;
   RingQueue outgoing;
   unsigned slot_bytes;
-  unsigned tile_bytes;
+  Tiling tiling;
   int lane_threads;
 };
 
 void load_hierarchical_kernel();
-void launch_hierarchical(const HierarchicalLaunch& launch, int blocks, cudaStream_t stream);
+void launch_hierarchical(const HierarchicalLaunch& launch, cudaStream_t stream);
 
 }  // namespace ringside::collectives

@@ -126,10 +126,9 @@ class GpuRingEngine : public CollectiveEngine {
         .counts = reinterpret_cast<LaneCounts*>(peers_.own() + layout_.counts),
         .next_output = next_ == nullptr ? nullptr : next_ + layout_.buffers + call.receive_offset,
         .slot_bytes = shape_.slot_bytes,
-        .tile_bytes = shape_.tile_bytes(ring_call.chunking.chunk_bytes),
+        .tiling = shape_.tiling(ring_call.chunking.chunk_bytes),
         .lane_threads = shape_.lane_threads()};
-    edges_.start([&] { launch_ring(launch, blocks_used(ring_call.chunking), streams.front()); },
-                 *this, streams.front());
+    edges_.start([&] { launch_ring(launch, streams.front()); }, *this, streams.front());
   }
 
   bool advance() override {
@@ -170,7 +169,7 @@ class GpuRingEngine : public CollectiveEngine {
 
   [[nodiscard]] int blocks_used(const Chunking& chunking) const {
     const std::size_t bytes = chunking.chunk_bytes;
-    if (!goes_in_packets(chunking)) return shape_.blocks_for(bytes);
+    if (!goes_in_packets(chunking)) return shape_.tiling(bytes).blocks;
     return static_cast<int>(
         std::min<std::size_t>(shape_.blocks, divide_up(bytes, 4 * packet_tile_bytes)));
   }

@@ -1,11 +1,8 @@
 #pragma once
 
-#include <algorithm>
-#include <bit>
-
 #include "collectives/engines/gpu/kernel_types.hpp"
 #include "collectives/engines/ring/schedule.hpp"
-#include "core/units.hpp"
+#include "collectives/engines/ring/shape.hpp"
 
 namespace ringside::collectives {
 
@@ -15,7 +12,6 @@ namespace ringside::collectives {
 // straight into the receiver's output.
 
 inline constexpr int ring_slots = 2;
-inline constexpr int ring_block_threads = 1024;
 
 /// One direction of an edge, as a kernel at either end sees it. Each array has an entry a lane.
 struct RingQueue {
@@ -49,18 +45,17 @@ struct RingLaunch {
   LaneCounts* counts;
   std::byte* next_output;  ///< Null unless the outgoing edge is peer memory.
   unsigned slot_bytes;
-  unsigned tile_bytes;
+  Tiling tiling;
   int lane_threads;  ///< Whole warps, at least two, dividing ring_block_threads.
 };
 
 void load_ring_kernel();
-void launch_ring(const RingLaunch& launch, int blocks, cudaStream_t stream);
+void launch_ring(const RingLaunch& launch, cudaStream_t stream);
 
 // The ring for small sizes, where a fence at each hop would cost more than sending twice the bytes.
 // A lane is a warp, and a tile is 16 bytes for each of its threads.
 
 inline constexpr unsigned packet_tile_bytes = 512;
-inline constexpr int packet_lanes_per_block = 32;
 /// Each lane's inbox has one slot of this many packets for every rank of the ring.
 inline constexpr int packets_per_slot = 64;
 
@@ -74,46 +69,5 @@ struct PacketRingLaunch {
 void load_packet_ring_kernel();
 void launch_packet_ring(const PacketRingLaunch& launch, int blocks, int lanes_per_block,
                         cudaStream_t stream);
-
-/// How a ring's work is spread. It is the same on all ranks.
-struct RingShape {
-  int blocks;
-  int lanes_per_block;
-  unsigned slot_bytes;
-  unsigned least_tile_bytes;
-  int packet_lanes;
-
-  /// Lanes that are out of step hide each other's waits, so few blocks get more of them. Small
-  /// slots stay in the cache.
-  static RingShape for_peers(int blocks) {
-    return {blocks, std::max(4, lanes_of_each(blocks, 64)),
-            (blocks > 16 ? 32U : 64U) * unsigned{KiB}, 4 * KiB, blocks * packet_lanes_per_block};
-  }
-  /// Through pinned memory, enough tiles are on their way that the link has more to send while a
-  /// lane waits or adds. More would only queue ahead of the other direction's acknowledgements.
-  /// A CUDA-aware MPI pays more for each message, and wants few and large ones.
-  static RingShape for_mpi(int blocks, bool on_gpu) {
-    if (on_gpu) return {blocks, 1, 512 * KiB, 64 * KiB, 0};
-    return {blocks, lanes_of_each(blocks, 32), eager_tile_bytes, 32 * KiB, 0};
-  }
-  /// The lanes in each of `blocks` that come nearest to `lanes` in all, from below.
-  static int lanes_of_each(int blocks, int lanes) {
-    constexpr int barriers_in_a_block = 16;
-    return std::bit_floor<unsigned>(std::clamp(lanes / blocks, 1, barriers_in_a_block));
-  }
-
-  [[nodiscard]] int lanes() const { return blocks * lanes_per_block; }
-  [[nodiscard]] int lane_threads() const { return ring_block_threads / lanes_per_block; }
-
-  /// Every lane gets the same number of tiles, so that none finishes alone.
-  [[nodiscard]] unsigned tile_bytes(std::size_t chunk_bytes) const {
-    const std::size_t tiles = round_up(divide_up(chunk_bytes, slot_bytes), lanes());
-    return std::max<std::size_t>(least_tile_bytes, round_up(divide_up(chunk_bytes, tiles), 512));
-  }
-  [[nodiscard]] int blocks_for(std::size_t chunk_bytes) const {
-    return static_cast<int>(
-        std::min<std::size_t>(blocks, divide_up(chunk_bytes, tile_bytes(chunk_bytes))));
-  }
-};
 
 }  // namespace ringside::collectives

@@ -31,13 +31,14 @@ class Lane {
         number_(barrier_ * gridDim.x + blockIdx.x) {}
 
   __device__ void run() {
-    const std::size_t lanes = std::size_t{gridDim.x} * (blockDim.x / launch_.lane_threads);
-    std::size_t start = std::size_t{number_} * launch_.tile_bytes;
-    if (start >= call_.chunking.chunk_bytes) return;
+    const Tiling& tiling = launch_.tiling;
+    if (number_ >= tiling.lanes) return;
     counts_ = launch_.counts[number_];
     const RingSchedule& schedule = call_.schedule;
     if (schedule.collective == Collective::all_gather && schedule.ranks > 1 && !greet()) return;
-    for (; start < call_.chunking.chunk_bytes; start += lanes * launch_.tile_bytes) {
+    for (std::size_t start = std::size_t{number_} * tiling.tile_bytes;
+         start < call_.chunking.chunk_bytes;
+         start += std::size_t{tiling.lanes} * tiling.tile_bytes) {
       for (int stage = schedule.first_stage(); stage <= schedule.last_stage(); ++stage) {
         if (!pass_tile(schedule.at(stage), start)) return;
       }
@@ -82,7 +83,7 @@ class Lane {
 
   [[nodiscard]] __device__ TileMove plan(const RingStage& stage, std::size_t start) const {
     const int owner = __ldg(call_.rank_at_position + stage.chunk);
-    const TileSpan tile = call_.chunking.tile(owner, start, launch_.tile_bytes);
+    const TileSpan tile = call_.chunking.tile(owner, start, launch_.tiling.tile_bytes);
     const std::byte* const input = call_.input + tile.input_offset;
     std::byte* const output = call_.output + tile.output_offset;
     TileMove move{.first = input,
@@ -214,7 +215,8 @@ void load_ring_kernel() {
   load_kernel(ring_kernel<false>);
 }
 
-void launch_ring(const RingLaunch& launch, int blocks, cudaStream_t stream) {
+void launch_ring(const RingLaunch& launch, cudaStream_t stream) {
+  const int blocks = launch.tiling.blocks;
   if (launch.call.reduction.is_float_sum()) {
     launch_chained<ring_kernel<true>>(launch, blocks, ring_block_threads, stream);
   } else {
