@@ -47,7 +47,8 @@ Assessment assess(const Fabric& fabric, std::optional<double> oversubscription) 
   for (RailAssessment& rail : assessment.rails) hold_flows_to_ceilings(rail);
 
   const double crossing_share = 1 / oversubscription.value_or(1);
-  find_uplink_faults(crossing_share, assessment);
+  for (RailAssessment& rail : assessment.rails) find_narrow_uplinks(crossing_share, rail);
+  find_uplinks_behind_peers(assessment);
   for (RailAssessment& rail : assessment.rails) {
     if (rail.healthy_GBps <= 0) continue;
     find_port_faults(evidence_to_convict(2 * ports), crossing_share, rail);

@@ -167,7 +167,8 @@ void find_leaves(const Fabric& fabric, Assessment& assessment);
 void find_scale(Assessment& assessment);
 /// Lowers the ceilings of ports that are slow for a reason that they share.
 void find_cohorts(const Fabric& fabric, Assessment& assessment);
-void find_uplink_faults(double crossing_share, Assessment& assessment);
+void find_narrow_uplinks(double crossing_share, RailAssessment& rail);
+void find_uplinks_behind_peers(Assessment& assessment);
 /// Tries ports that no known switch joins, but that are often slow in a crowd, as one group.
 void try_group(const Group& group, double crossing_share, RailAssessment& rail);
 void find_port_faults(double to_convict, double crossing_share, RailAssessment& rail);
