@@ -24,6 +24,7 @@ TEST(RingShape, EveryTileFitsItsSlotAndHasALaunchedLane) {
     expect_tilings_fit(RingShape::for_peers(blocks));
     expect_tilings_fit(RingShape::for_mpi(blocks, false));
     expect_tilings_fit(RingShape::for_mpi(blocks, true));
+    expect_tilings_fit(RingShape::without_edges(blocks));
   }
 }
 
@@ -36,6 +37,13 @@ TEST(RingShape, PinnedEdgesCarryTheFewestMessagesThatFit) {
   EXPECT_EQ(messages(256 * KiB), 5U);
   EXPECT_EQ(messages(4 * MiB), 69U);
   EXPECT_EQ(shape.tiling(4 * MiB).lanes, 23U);
+}
+
+TEST(RingShape, WithoutEdgesNoLaneIdlesToSaveMessages) {
+  const RingShape shape = RingShape::without_edges(16);
+  for (const std::size_t chunk_bytes : {1 * MiB, 2 * MiB, 3 * MiB, 64 * MiB}) {
+    EXPECT_EQ(shape.tiling(chunk_bytes).lanes, shape.lanes()) << chunk_bytes;
+  }
 }
 
 }  // namespace

@@ -41,6 +41,10 @@ struct RingShape {
     if (on_gpu) return {blocks, 1, 512 * KiB, 64 * KiB, 0};
     return {blocks, lanes_of_each(blocks, 32), eager_tile_bytes, 0, 0, true};
   }
+  /// A ring of one sends nothing, so all its lanes share the work, in tiles of any size.
+  static RingShape without_edges(int blocks) {
+    return {blocks, lanes_of_each(blocks, 32), 1 * GiB, 16 * KiB, 0};
+  }
   /// The lanes in each of `blocks` that come nearest to `lanes` in all, from below.
   static int lanes_of_each(int blocks, int lanes) {
     constexpr int barriers_in_a_block = 16;

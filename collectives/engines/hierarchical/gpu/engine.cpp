@@ -17,9 +17,7 @@ class HierarchicalEngine : public CollectiveEngine {
         group_(&order.group),
         grid_(std::move(grid)),
         mpi_on_gpu_(!order.tuning.stages_mpi_edges && mpi_is_cuda_aware()),
-        shape_(RingShape::for_mpi(std::min(blocks_for_each_rank(*group_, order.tuning.blocks, 16),
-                                           order.tuning.blocks.value_or(16)),
-                                  mpi_on_gpu_)),
+        shape_(shape_for(order.tuning)),
         buffers_offset_(round_up(shape_.lanes() * sizeof(LaneControl), 4 * KiB)),
         rank_at_position_(grid_.length()),
         edges_(group_->processes()),
@@ -32,13 +30,12 @@ class HierarchicalEngine : public CollectiveEngine {
                .rails = grid_.rails(),
                .rank_at_position = rank_at_position_.data(),
                .limit = peers_.guard().limit(),
-               .slot_bytes = shape_.slot_bytes,
-               .lane_threads = shape_.lane_threads()};
+               .lanes = {.slot_bytes = shape_.slot_bytes, .threads = shape_.lane_threads()}};
     if (grid_.length() == 1) return;
     const Communicator carrier = group_->processes().split(0);
-    launch_.outgoing =
+    launch_.lanes.outgoing =
         edges_.open(carrier, MpiEdge::End::sending, grid_.next(), shape_, mpi_on_gpu_);
-    launch_.incoming =
+    launch_.lanes.incoming =
         edges_.open(carrier, MpiEdge::End::receiving, grid_.previous(), shape_, mpi_on_gpu_);
   }
 
@@ -68,7 +65,7 @@ class HierarchicalEngine : public CollectiveEngine {
     launch_.schedule = {call.collective, grid_.position(), grid_.length()};
     launch_.chunking = chunking_of(call);
     launch_.reduction = Reduction::of(call, group_->ranks());
-    launch_.tiling = shape_.tiling(launch_.chunking.chunk_bytes);
+    launch_.lanes.tiling = shape_.tiling(launch_.chunking.chunk_bytes);
     edges_.start([&] { launch_hierarchical(launch_, streams.front()); }, *this, streams.front());
   }
 
@@ -89,6 +86,13 @@ class HierarchicalEngine : public CollectiveEngine {
   }
 
  private:
+  [[nodiscard]] RingShape shape_for(const EngineTuning& tuning) const {
+    const int blocks =
+        std::min(blocks_for_each_rank(*group_, tuning.blocks, 16), tuning.blocks.value_or(16));
+    return grid_.length() == 1 ? RingShape::without_edges(blocks)
+                               : RingShape::for_mpi(blocks, mpi_on_gpu_);
+  }
+
   [[nodiscard]] Chunking chunking_of(const CollectiveCall& call) const {
     return Chunking::of(call.collective, call.count * element_bytes(call.type), group_->ranks(),
                         call.in_place());

@@ -1,7 +1,7 @@
 #include "collectives/engines/gpu/launch.cuh"
-#include "collectives/engines/gpu/signals.cuh"
 #include "collectives/engines/gpu/vectors.cuh"
 #include "collectives/engines/hierarchical/gpu/kernel.hpp"
+#include "collectives/engines/ring/gpu/lane.cuh"
 
 namespace ringside::collectives {
 namespace {
@@ -21,30 +21,20 @@ struct RailMove {
 /// Ordering: after its first meeting with the mates, all of them have entered the call, so their
 /// inputs are ready and their outputs free. In between, a tile of any mate's buffers is touched by
 /// one lane of one rank alone. After the second meeting, the mates are done with this rank's
-/// buffers. The slots of the ring's edges are passed as in the ring's own kernel.
+/// buffers.
 template <bool is_float_sum>
-class RailLane {
+class RailLane : RingLane {
  public:
   __device__ explicit RailLane(const HierarchicalLaunch& launch)
-      : launch_(launch),
-        thread_(threadIdx.x % launch.lane_threads),
-        barrier_(threadIdx.x / launch.lane_threads),
-        number_(barrier_ * gridDim.x + blockIdx.x) {}
+      : RingLane(launch.lanes, launch.limit), launch_(launch) {}
 
   __device__ void run() {
-    const Tiling& tiling = launch_.tiling;
-    if (number_ >= tiling.lanes) return;
+    if (is_idle()) return;
     counts_ = control_of(0).counts;
     const std::uint64_t meetings = control_of(0).meetings;
     if (!meet_mates(meetings + 1)) return;
-    const RingSchedule& schedule = launch_.schedule;
-    for (std::size_t start = std::size_t{number_} * tiling.tile_bytes;
-         start < launch_.chunking.chunk_bytes;
-         start += std::size_t{tiling.lanes} * tiling.tile_bytes) {
-      for (int stage = schedule.first_stage(); stage <= schedule.last_stage(); ++stage) {
-        if (!pass_tile(schedule.at(stage), start)) return;
-      }
-    }
+    const auto pass = [&](const RingStage& stage, std::size_t at) { return pass_tile(stage, at); };
+    if (!pass_tiles(launch_.schedule, launch_.chunking.chunk_bytes, pass)) return;
     if (!meet_mates(meetings + 2) || thread_ != 0) return;
     control_of(0).counts = counts_;
     control_of(0).meetings = meetings + 2;
@@ -57,9 +47,6 @@ class RailLane {
   [[nodiscard]] __device__ LaneControl& control_of(int mate) const {
     return reinterpret_cast<LaneControl*>(launch_.mates[mate])[number_];
   }
-  __device__ bool meet(bool fine = true) const {
-    return meet_lane(barrier_, launch_.lane_threads, fine);
-  }
 
   /// The lane's threads have just met, or have touched no data yet.
   __device__ bool meet_mates(std::uint64_t count) const {
@@ -68,19 +55,14 @@ class RailLane {
     if (mate > 0 && mate < launch_.rails) {
       release();
       raise_flag(control_of(mate).arrivals[launch_.rail], count);
-      fine = await(launch_.limit, control_of(0).arrivals[(launch_.rail + mate) % launch_.rails],
-                   count);
+      fine = await(limit_, control_of(0).arrivals[(launch_.rail + mate) % launch_.rails], count);
     }
     return meet(fine);
   }
 
-  [[nodiscard]] __device__ std::size_t slot_of(std::uint64_t message) const {
-    return number_ * ring_slots + message % ring_slots;
-  }
-
   [[nodiscard]] __device__ RailMove plan(const RingStage& stage, std::size_t start) const {
     const int owner = __ldg(launch_.rank_at_position + stage.chunk);
-    const TileSpan tile = launch_.chunking.tile(owner, start, launch_.tiling.tile_bytes);
+    const TileSpan tile = launch_.chunking.tile(owner, start, setup_.tiling.tile_bytes);
     const Collective collective = launch_.schedule.collective;
     RailMove move{.input_offset = launch_.input_offset + tile.input_offset,
                   .output_offset = launch_.output_offset + tile.output_offset,
@@ -88,47 +70,26 @@ class RailLane {
                   .finishes = stage.finished && stage.reads_input};
     if (stage.reads_input) move.inputs = collective == Collective::all_gather ? 1 : launch_.rails;
     if (stage.finished) move.outputs = collective == Collective::reduce_scatter ? 1 : launch_.rails;
-    if (stage.receives) {
-      move.arrived = launch_.incoming.slots + slot_of(counts_.received) * launch_.slot_bytes;
-    }
-    if (stage.sends) {
-      move.onward = launch_.outgoing.slots + slot_of(counts_.sent) * launch_.slot_bytes;
-    }
+    if (stage.receives) move.arrived = incoming_slot();
+    if (stage.sends) move.onward = outgoing_slot();
     return move;
   }
 
   __device__ bool pass_tile(const RingStage& stage, std::size_t start) {
     const RailMove move = plan(stage, start);
-    bool fine = true;
-    if (thread_ == 0 && stage.receives) {
-      fine = await(launch_.limit, launch_.incoming.sent[number_], counts_.received + 1);
-    }
-    if (thread_ == warpSize && stage.sends && counts_.sent >= ring_slots) {
-      fine =
-          await(launch_.limit, launch_.outgoing.consumed[number_], counts_.sent + 1 - ring_slots);
-    }
-    if (!meet(fine)) return false;
+    if (!await_queues(stage.receives, stage.sends)) return false;
     const bool by_vectors = (move.input_offset | move.output_offset) % sizeof(Vector) == 0;
     const unsigned vector_bytes = by_vectors ? move.bytes / sizeof(Vector) * sizeof(Vector) : 0;
     carry<sizeof(Vector), is_float_sum ? 4 : 2>(move, 0, vector_bytes);
     carry<piece_bytes, 1>(move, vector_bytes, move.bytes);
-    meet();
-    const std::size_t slot = slot_of(counts_.sent);
-    counts_.received += stage.receives ? 1 : 0;
-    counts_.sent += stage.sends ? 1 : 0;
-    if (thread_ == 0) {
-      if (stage.sends) launch_.outgoing.message_bytes[slot] = move.bytes;
-      release();
-      if (stage.sends) raise_flag(launch_.outgoing.sent[number_], counts_.sent);
-      if (stage.receives) raise_flag(launch_.incoming.consumed[number_], counts_.received);
-    }
+    end_stage(stage, move.bytes);
     return true;
   }
 
   /// Carries the bytes from `begin` to `end`, with `depth` vectors or pieces in flight a thread.
   template <unsigned width, unsigned depth>
   __device__ void carry(const RailMove& move, unsigned begin, unsigned end) const {
-    const unsigned stride = launch_.lane_threads * width;
+    const unsigned stride = setup_.threads * width;
     for (unsigned base = begin + thread_ * width; base < end; base += depth * stride) {
       Vector totals[depth];
       const auto take = [&](const std::byte* source, bool is_first) {
@@ -167,10 +128,6 @@ class RailLane {
   }
 
   const HierarchicalLaunch& launch_;
-  unsigned thread_;
-  unsigned barrier_;
-  unsigned number_;
-  LaneCounts counts_{};
 };
 
 /// For all-reduce on M hosts of L ranks, each rank reads (L-1)/L of the buffer from its mates and
@@ -190,7 +147,7 @@ void load_hierarchical_kernel() {
 }
 
 void launch_hierarchical(const HierarchicalLaunch& launch, cudaStream_t stream) {
-  const int blocks = launch.tiling.blocks;
+  const int blocks = launch.lanes.tiling.blocks;
   if (launch.reduction.is_float_sum()) {
     launch_chained<hierarchical_kernel<true>>(launch, blocks, ring_block_threads, stream);
   } else {

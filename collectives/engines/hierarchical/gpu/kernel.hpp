@@ -33,11 +33,7 @@ struct HierarchicalLaunch {
   Chunking chunking;
   Reduction reduction;
   SpinLimit limit;
-  RingQueue incoming;
-  RingQueue outgoing;
-  unsigned slot_bytes;
-  Tiling tiling;
-  int lane_threads;
+  LaneSetup lanes;
 };
 
 void load_hierarchical_kernel();

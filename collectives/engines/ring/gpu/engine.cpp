@@ -121,13 +121,10 @@ class GpuRingEngine : public CollectiveEngine {
     }
     const RingLaunch launch{
         .call = ring_call,
-        .incoming = incoming_,
-        .outgoing = outgoing_,
+        .lanes = {incoming_, outgoing_, shape_.slot_bytes,
+                  shape_.tiling(ring_call.chunking.chunk_bytes), shape_.lane_threads()},
         .counts = reinterpret_cast<LaneCounts*>(peers_.own() + layout_.counts),
-        .next_output = next_ == nullptr ? nullptr : next_ + layout_.buffers + call.receive_offset,
-        .slot_bytes = shape_.slot_bytes,
-        .tiling = shape_.tiling(ring_call.chunking.chunk_bytes),
-        .lane_threads = shape_.lane_threads()};
+        .next_output = next_ == nullptr ? nullptr : next_ + layout_.buffers + call.receive_offset};
     edges_.start([&] { launch_ring(launch, streams.front()); }, *this, streams.front());
   }
 

@@ -28,6 +28,14 @@ struct LaneCounts {
   std::uint64_t received;
 };
 
+struct LaneSetup {
+  RingQueue incoming;
+  RingQueue outgoing;
+  unsigned slot_bytes;
+  Tiling tiling;
+  int threads;  ///< Of each lane: whole warps, at least two, dividing ring_block_threads.
+};
+
 struct RingCall {
   const int* rank_at_position;
   const std::byte* input;
@@ -40,13 +48,9 @@ struct RingCall {
 
 struct RingLaunch {
   RingCall call;
-  RingQueue incoming;
-  RingQueue outgoing;
+  LaneSetup lanes;
   LaneCounts* counts;
   std::byte* next_output;  ///< Null unless the outgoing edge is peer memory.
-  unsigned slot_bytes;
-  Tiling tiling;
-  int lane_threads;  ///< Whole warps, at least two, dividing ring_block_threads.
 };
 
 void load_ring_kernel();

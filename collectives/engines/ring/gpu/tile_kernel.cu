@@ -1,7 +1,6 @@
 #include "collectives/engines/gpu/launch.cuh"
-#include "collectives/engines/gpu/signals.cuh"
 #include "collectives/engines/gpu/vectors.cuh"
-#include "collectives/engines/ring/gpu/kernels.hpp"
+#include "collectives/engines/ring/gpu/lane.cuh"
 
 namespace ringside::collectives {
 namespace {
@@ -16,51 +15,32 @@ struct TileMove {
   bool finishes;
 };
 
-/// Ordering: a lane's threads meet, then one releases and raises the flags; the peer acquires a
-/// flag in one thread, then its threads meet. A slot is written only once `consumed` has passed
-/// its last message. The neighbour's output is written only once that rank has entered the call:
-/// a finished all-reduce tile holds its input, and all-gather asks.
+/// Ordering: the neighbour's output is written only once that rank has entered the call. A finished
+/// all-reduce tile holds its input, and all-gather asks.
 template <bool is_float_sum>
-class Lane {
+class Lane : RingLane {
  public:
   __device__ explicit Lane(const RingLaunch& launch)
-      : launch_(launch),
-        call_(launch.call),
-        thread_(threadIdx.x % launch.lane_threads),
-        barrier_(threadIdx.x / launch.lane_threads),
-        number_(barrier_ * gridDim.x + blockIdx.x) {}
+      : RingLane(launch.lanes, launch.call.limit), launch_(launch), call_(launch.call) {}
 
   __device__ void run() {
-    const Tiling& tiling = launch_.tiling;
-    if (number_ >= tiling.lanes) return;
+    if (is_idle()) return;
     counts_ = launch_.counts[number_];
     const RingSchedule& schedule = call_.schedule;
     if (schedule.collective == Collective::all_gather && schedule.ranks > 1 && !greet()) return;
-    for (std::size_t start = std::size_t{number_} * tiling.tile_bytes;
-         start < call_.chunking.chunk_bytes;
-         start += std::size_t{tiling.lanes} * tiling.tile_bytes) {
-      for (int stage = schedule.first_stage(); stage <= schedule.last_stage(); ++stage) {
-        if (!pass_tile(schedule.at(stage), start)) return;
-      }
-    }
-    if (thread_ != 0) return;
-    if (!await(call_.limit, launch_.incoming.sent[number_], counts_.received)) return;
+    const auto pass = [&](const RingStage& stage, std::size_t at) { return pass_tile(stage, at); };
+    if (!pass_tiles(schedule, call_.chunking.chunk_bytes, pass) || thread_ != 0) return;
+    if (!await(limit_, setup_.incoming.sent[number_], counts_.received)) return;
     launch_.counts[number_] = counts_;
   }
 
  private:
-  static constexpr unsigned warp_threads = 32;
-
   [[nodiscard]] __device__ Reduction reduction() const {
     return is_float_sum ? Reduction{} : call_.reduction;
   }
 
   [[nodiscard]] __device__ bool comes_by_peer() const {
-    return launch_.incoming.message_bytes == nullptr;
-  }
-
-  __device__ bool meet(bool fine = true) const {
-    return meet_lane(barrier_, launch_.lane_threads, fine);
+    return setup_.incoming.message_bytes == nullptr;
   }
 
   /// An empty message on each peer edge, which the receiver consumes by entering the call.
@@ -71,37 +51,29 @@ class Lane {
     bool fine = true;
     if (thread_ == 0) {
       release();
-      if (comes_by_peer()) raise_flag(launch_.incoming.consumed[number_], counts_.received);
-      if (greets) fine = await(call_.limit, launch_.outgoing.consumed[number_], counts_.sent);
+      if (comes_by_peer()) raise_flag(setup_.incoming.consumed[number_], counts_.received);
+      if (greets) fine = await(limit_, setup_.outgoing.consumed[number_], counts_.sent);
     }
     return meet(fine);
   }
 
-  [[nodiscard]] __device__ unsigned slot_of(std::uint64_t message) const {
-    return number_ * ring_slots + message % ring_slots;
-  }
-
   [[nodiscard]] __device__ TileMove plan(const RingStage& stage, std::size_t start) const {
     const int owner = __ldg(call_.rank_at_position + stage.chunk);
-    const TileSpan tile = call_.chunking.tile(owner, start, launch_.tiling.tile_bytes);
+    const TileSpan tile = call_.chunking.tile(owner, start, setup_.tiling.tile_bytes);
     const std::byte* const input = call_.input + tile.input_offset;
     std::byte* const output = call_.output + tile.output_offset;
     TileMove move{.first = input,
                   .bytes = static_cast<unsigned>(tile.bytes),
                   .finishes = stage.finished && stage.reads_input};
     if (stage.receives) {
-      const std::size_t slot = slot_of(counts_.received);
-      move.first = !stage.reads_input && comes_by_peer()
-                       ? output
-                       : launch_.incoming.slots + slot * launch_.slot_bytes;
+      move.first = !stage.reads_input && comes_by_peer() ? output : incoming_slot();
       if (stage.reads_input) move.second = input;
     }
     if (stage.finished && move.first != output) move.output = output;
     if (stage.sends) {
-      const std::size_t slot = slot_of(counts_.sent);
       move.onward = stage.finished && launch_.next_output != nullptr
                         ? launch_.next_output + tile.output_offset
-                        : launch_.outgoing.slots + slot * launch_.slot_bytes;
+                        : outgoing_slot();
     }
     return move;
   }
@@ -111,32 +83,15 @@ class Lane {
     if (is_in_output && !stage.sends) {
       // Nothing to do but know that it came, which can wait until the end.
       ++counts_.received;
-      if (thread_ == 0) raise_flag(launch_.incoming.consumed[number_], counts_.received);
+      if (thread_ == 0) raise_flag(setup_.incoming.consumed[number_], counts_.received);
       return true;
     }
     const TileMove move = plan(stage, start);
     if (move.second != nullptr) prefetch(move.second, move.bytes);
     const bool needs_slot = stage.sends && !(stage.finished && launch_.next_output != nullptr);
-    bool fine = true;
-    if (thread_ == 0 && stage.receives) {
-      fine = await(call_.limit, launch_.incoming.sent[number_], counts_.received + 1);
-    }
-    if (thread_ == warp_threads && needs_slot && counts_.sent >= ring_slots) {
-      fine = await(call_.limit, launch_.outgoing.consumed[number_], counts_.sent + 1 - ring_slots);
-    }
-    if (!meet(fine)) return false;
+    if (!await_queues(stage.receives, needs_slot)) return false;
     carry(move);
-    meet();
-    const unsigned slot = slot_of(counts_.sent);
-    counts_.received += stage.receives ? 1 : 0;
-    counts_.sent += stage.sends ? 1 : 0;
-    if (thread_ == 0) {
-      unsigned* const sizes = launch_.outgoing.message_bytes;
-      if (stage.sends && sizes != nullptr) sizes[slot] = move.bytes;
-      release();
-      if (stage.sends) raise_flag(launch_.outgoing.sent[number_], counts_.sent);
-      if (stage.receives) raise_flag(launch_.incoming.consumed[number_], counts_.received);
-    }
+    end_stage(stage, move.bytes);
     return true;
   }
 
@@ -154,7 +109,7 @@ class Lane {
     const unsigned vector_bytes = by_vectors ? move.bytes / sizeof(Vector) * sizeof(Vector) : 0;
     carry_vectors(move, vector_bytes);
     for (unsigned at = vector_bytes + thread_ * piece_bytes; at < move.bytes;
-         at += launch_.lane_threads * piece_bytes) {
+         at += setup_.threads * piece_bytes) {
       const unsigned left = move.bytes - at;
       Vector piece = load_piece(move.first + at, left);
       if (move.second != nullptr) {
@@ -169,7 +124,7 @@ class Lane {
   /// Each thread has several loads in flight, since their latency is what limits a block.
   __device__ void carry_vectors(const TileMove& move, unsigned bytes) const {
     constexpr unsigned depth = is_float_sum ? 4 : 2;
-    const unsigned stride = launch_.lane_threads * sizeof(Vector);
+    const unsigned stride = setup_.threads * sizeof(Vector);
     for (unsigned base = thread_ * sizeof(Vector); base < bytes; base += depth * stride) {
       Vector first[depth];
       Vector second[depth];
@@ -194,10 +149,6 @@ class Lane {
 
   const RingLaunch& launch_;
   const RingCall& call_;
-  unsigned thread_;
-  unsigned barrier_;
-  unsigned number_;
-  LaneCounts counts_{};
 };
 
 /// For all-reduce, each rank writes 2(N-1)/N of the buffer over its outgoing edge.
@@ -216,7 +167,7 @@ void load_ring_kernel() {
 }
 
 void launch_ring(const RingLaunch& launch, cudaStream_t stream) {
-  const int blocks = launch.tiling.blocks;
+  const int blocks = launch.lanes.tiling.blocks;
   if (launch.call.reduction.is_float_sum()) {
     launch_chained<ring_kernel<true>>(launch, blocks, ring_block_threads, stream);
   } else {
