@@ -17,7 +17,8 @@ class DiagnoseCommand final : public Command {
                   "How many ranks of each host probe the network (one for each adapter; 1 with "
                   "--prober)");
     flags.integer("--rounds", rounds_, diagnosis::least_rounds, diagnosis::most_rounds_allowed,
-                  "The most rounds of probes between hosts (80)");
+                  "The most rounds of probes between hosts (80; up to 8 hosts get 200 while a port "
+                  "seems to flap)");
     flags.text("--prober", "COMMAND", prober_.command,
                "A program that does the transfers, in place of a launcher");
     flags.text("--hosts", "LIST", prober_.hosts, "The hosts that --prober reaches, as node[1-64]");
@@ -47,9 +48,7 @@ class DiagnoseCommand final : public Command {
       const judge::Standard& standard = judging_.standard;
       // First, so that a run that is cut short still has its switches.
       job.record([&](Run& run) { judge::record_standard(standard, run); });
-      probe_between_hosts(
-          job, standard,
-          {rails_, rounds_.value_or(diagnosis::usual_rounds), measuring_.sysfs_root});
+      probe_between_hosts(job, standard, {rails_, rounds_, measuring_.sysfs_root});
       probe_inside_hosts(job);
       probe_between_trays(job);
       probe_gpus(job);
@@ -59,7 +58,7 @@ class DiagnoseCommand final : public Command {
     judging_.attach(steps);
     if (prober_.command.empty()) return run_measuring("diagnose", measuring_, steps);
     prober_.rails = rails_.value_or(1);
-    prober_.rounds = rounds_.value_or(diagnosis::usual_rounds);
+    prober_.rounds = rounds_;
     return run_prober(prober_, judging_.standard, measuring_, steps);
   }
 

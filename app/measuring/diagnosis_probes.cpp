@@ -98,7 +98,8 @@ void probe_between_hosts(Job& job, const judge::Standard& standard, const Networ
 std::function<void(double)> network_watch(Job& job, const judge::Standard& standard,
                                           const NetworkProbing& probing) {
   const auto is_here = [&](const RankPlace& place) { return place.host == job.place().host; };
-  if (probing.rounds == 0 || std::ranges::all_of(job.placement(), is_here)) return [](double) {};
+  const int rounds = probing.rounds.value_or(0);
+  if (rounds == 0 || std::ranges::all_of(job.placement(), is_here)) return [](double) {};
   struct Watch {
     RoundConductor conductor;
     std::optional<diagnosis::NetworkPlan> plan;  ///< On rank 0.
@@ -115,9 +116,9 @@ std::function<void(double)> network_watch(Job& job, const judge::Standard& stand
   watch->conductor.watch_traffic(probing.sysfs_root, adapters);
   if (job.world().is_root()) {
     watch->plan.emplace(fabric_of(job, adapters, probing.rails, standard.topology),
-                        standard.oversubscription, probing.rounds, true);
+                        standard.oversubscription, rounds, true);
   }
-  return [watch, &job, rounds = probing.rounds](double share_done) {
+  return [watch, &job, rounds](double share_done) {
     const auto run_due_rounds = [&](const diagnosis::RoundRunner& run) {
       while (watch->rounds < share_done * rounds && watch->plan->advance(run)) ++watch->rounds;
     };

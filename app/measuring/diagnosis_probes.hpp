@@ -12,8 +12,8 @@ namespace ringside::app {
 // The measuring half of `diagnose`. Each function is collective, and adds to the job's record.
 
 struct NetworkProbing {
-  std::optional<int> rails;  ///< Overrides how many ranks of each host take part.
-  int rounds = 0;
+  std::optional<int> rails;   ///< Overrides how many ranks of each host take part.
+  std::optional<int> rounds;  ///< A watch needs them given.
   std::string sysfs_root;
 };
 

@@ -32,7 +32,8 @@ std::vector<RankPlace> ports_of(const ProberOptions& prober) {
   std::set<std::string> seen;
   std::erase_if(hosts, [&](const std::string& host) { return !seen.insert(host).second; });
   if (hosts.size() < 2) throw InputError("--prober needs --hosts with two hosts or more");
-  const std::size_t most_ports = most_port_rounds / prober.rounds;
+  const int rounds = prober.rounds.value_or(diagnosis::usual_rounds);
+  const std::size_t most_ports = most_port_rounds / rounds;
   if (hosts.size() * prober.rails > most_ports) {
     throw InputError(fmt::format("--hosts and --rails make more than {} ports", most_ports));
   }

@@ -11,7 +11,7 @@ struct ProberOptions {
   std::string command;  ///< For `sh -c`.
   std::string hosts;    ///< A Slurm host list.
   int rails = 1;
-  int rounds = 0;
+  std::optional<int> rounds;
 };
 
 /// Probes the network through a program that does the transfers, with no launcher and no MPI.

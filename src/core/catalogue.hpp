@@ -322,7 +322,9 @@ inline constexpr auto kinds = std::to_array<FindingKind>({
      withholds_pass},
     {"not_confirmed", Topic::links, not_checked, nobody,
      "There were too few retests to blame or clear a host.",
-     "Run it again on these hosts and a few good ones, when the fabric is quiet.", withholds_pass},
+     "Run it again on these hosts and a few good ones, with more --rounds, when the fabric is "
+     "quiet.",
+     withholds_pass},
     {"no_links_judged", Topic::links, not_checked, launch,
      "The run had one host, and no links between GPUs.",
      "Run `ringside diagnose` on several hosts, or with one rank for each GPU.", withholds_pass},

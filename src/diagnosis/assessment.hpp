@@ -67,6 +67,7 @@ struct PortFault {
   int retests = 0;
   bool wants_retest = false;
   bool wants_solitude = false;  ///< Only retests that cannot collide can settle it.
+  bool wants_spare_rounds = false;
   Pair example;
 };
 
@@ -134,11 +135,12 @@ struct RailAssessment {
   [[nodiscard]] bool is_low(int port, Way way) const {
     return size() > 2 && ports[port].level[way] < (1 - margin) * ports[port].ceiling[way];
   }
+  [[nodiscard]] bool has_good_ends(Pair pair) const {
+    return !is_low(pair.source, outward) && !is_low(pair.target, inward);
+  }
   /// Whether nothing known would slow this flow.
   [[nodiscard]] bool is_open(int flow) const {
-    const Pair pair = rail->flows[flow].pair;
-    return !samples[flow].is_explained && !is_low(pair.source, outward) &&
-           !is_low(pair.target, inward);
+    return !samples[flow].is_explained && has_good_ends(rail->flows[flow].pair);
   }
   /// Whether `partner` could show all that `port` can do in `way`.
   [[nodiscard]] bool can_test(int partner, int port, Way way) const {

@@ -63,8 +63,11 @@ void find_narrow_uplinks(double crossing_share, RailAssessment& rail) {
     const bool is_large = 12 * group.size() > rail.size();
     const double expected = is_large ? share_elsewhere(rail, &group, crossing_share) : usual_share;
     for (const Way way : both_ways) {
-      if (auto fault = narrow_uplink(rail, group, way, expected))
+      auto fault = narrow_uplink(rail, group, way, expected);
+      if (fault && (!may_have_collided(rail, fault->share) ||
+                    narrow_uplink(rail, group, opposite(way), expected))) {
         tried.push_back(std::move(*fault));
+      }
     }
   }
   // Of two groups that explain the same flows, the smaller is named, or else the later. Blocks that

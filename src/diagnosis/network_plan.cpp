@@ -52,6 +52,11 @@ bool doubts_loaded_latency(const Assessment& assessment) {
   });
 }
 
+bool is_small(const Fabric& fabric) {
+  return std::ranges::all_of(
+      fabric.rails(), [](const Rail& rail) { return rail.size() <= most_hosts_for_all_pairs; });
+}
+
 }  // namespace
 
 void add_probe(const LinkProbe& probe, std::array<double, 2> others_GBps,
@@ -92,22 +97,31 @@ std::uint64_t choose_probe_bytes(std::vector<Round> rounds, const RoundRunner& r
   return static_cast<std::uint64_t>(std::round(bounded / MiB)) * MiB;
 }
 
-NetworkPlan::NetworkPlan(Fabric fabric, std::optional<double> oversubscription, int most_rounds,
-                         bool keeps_watch)
+NetworkPlan::NetworkPlan(Fabric fabric, std::optional<double> oversubscription,
+                         std::optional<int> most_rounds, bool keeps_watch)
     : fabric_(std::move(fabric)),
       oversubscription_(oversubscription),
-      most_rounds_(
-          std::clamp(most_rounds, least_rounds, keeps_watch ? usual_rounds : most_rounds_allowed)),
-      rounds_left_(most_rounds),
+      most_rounds_(std::clamp(most_rounds.value_or(usual_rounds), least_rounds,
+                              keeps_watch ? usual_rounds : most_rounds_allowed)),
+      spare_rounds_(!most_rounds && is_small(fabric_) ? spare_rounds : 0),
+      rounds_left_(most_rounds.value_or(usual_rounds) + spare_rounds_),
       keeps_watch_(keeps_watch) {}
+
+bool NetworkPlan::has_rounds_left() const {
+  if (rounds_left_ > spare_rounds_) return true;
+  return rounds_left_ > 0 &&
+         std::ranges::any_of(
+             assess(fabric_, oversubscription_).rails, [](const RailAssessment& rail) {
+               return std::ranges::any_of(rail.port_faults, &PortFault::wants_spare_rounds);
+             });
+}
 
 /// The first part is between near ports alone, since its latencies may reveal the leaves.
 void NetworkPlan::plan_survey() {
   Assessment layout = empty_assessment(fabric_);
   find_leaves(fabric_, layout);
-  const bool is_small = std::ranges::all_of(layout.rails, &RailAssessment::is_small);
-  const int pairings = most_rounds_ * (is_small ? 9 : 10) / 40;
-  const int crossings = std::max(pairings * (is_small ? 2 : 4) / 10, 1);
+  const int pairings = most_rounds_ * (is_small(fabric_) ? 9 : 10) / 40;
+  const int crossings = std::max(pairings * (is_small(fabric_) ? 2 : 4) / 10, 1);
   const int first_part = std::min(2 * most_neighbour_distance, pairings - crossings);
   const auto add_near = [&](int number) {
     add_both_ways(
@@ -191,7 +205,7 @@ void NetworkPlan::plan_retests() {
 
 bool NetworkPlan::advance(const RoundRunner& run) {
   constexpr int sizing_rounds = 3;
-  if (fabric_.rails().empty() || rounds_left_ <= 0) return false;
+  if (fabric_.rails().empty() || !has_rounds_left()) return false;
   if (planned_.empty()) {
     if (stage_ < 2) {
       plan_survey();
@@ -214,7 +228,7 @@ bool NetworkPlan::advance(const RoundRunner& run) {
 }
 
 void probe_network(Fabric fabric, std::optional<double> oversubscription, const RoundRunner& run,
-                   int most_rounds) {
+                   std::optional<int> most_rounds) {
   NetworkPlan plan(std::move(fabric), oversubscription, most_rounds);
   while (plan.advance(run)) {
   }

@@ -17,6 +17,8 @@ using RoundRunner = std::function<std::vector<LinkProbe>(const Round&, std::uint
 
 inline constexpr std::uint64_t most_probe_bytes = std::uint64_t{256} << 20U;
 inline constexpr int usual_rounds = 80;
+/// A small cluster probes few pairs in a round, so it may need these too for a port that flaps.
+inline constexpr int spare_rounds = 120;
 inline constexpr int least_rounds = 20;
 inline constexpr int most_rounds_allowed = 400;
 
@@ -35,15 +37,17 @@ std::uint64_t choose_probe_bytes(std::vector<Round> rounds, const RoundRunner& r
 /// would queue behind its data, and a slow direction would drag the other down.
 class NetworkPlan {
  public:
+  /// Without `most_rounds`, it has the usual rounds, and a small cluster has the spare ones too.
   /// With `keeps_watch`, the survey is resumed between retests until the rounds are spent, so that
   /// a fault which sets in late is seen too.
-  NetworkPlan(Fabric fabric, std::optional<double> oversubscription, int most_rounds,
+  NetworkPlan(Fabric fabric, std::optional<double> oversubscription, std::optional<int> most_rounds,
               bool keeps_watch = false);
 
   /// Runs the next round, or the first few. Gives false once there is nothing left to learn.
   bool advance(const RoundRunner& run);
 
  private:
+  [[nodiscard]] bool has_rounds_left() const;
   void plan_survey();
   void plan_retests();
   void plan_more_survey();
@@ -51,7 +55,8 @@ class NetworkPlan {
   Fabric fabric_;
   std::optional<double> oversubscription_;
   int most_rounds_;
-  int rounds_left_;
+  int spare_rounds_;
+  int rounds_left_;  ///< With the spare ones.
   bool keeps_watch_;
   int stage_ = 0;
   int canary_rounds_left_ = 8;  ///< After the survey's own.
@@ -62,6 +67,6 @@ class NetworkPlan {
 };
 
 void probe_network(Fabric fabric, std::optional<double> oversubscription, const RoundRunner& run,
-                   int most_rounds = usual_rounds);
+                   std::optional<int> most_rounds = {});
 
 }  // namespace ringside::diagnosis

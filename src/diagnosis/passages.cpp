@@ -1,5 +1,7 @@
 #include "diagnosis/passages.hpp"
 
+#include <cmath>
+
 namespace ringside::diagnosis {
 
 std::vector<Passage> passages_of(const RailAssessment& rail, const Group& group, Way way,
@@ -35,6 +37,10 @@ std::vector<Passage> passages_of(const RailAssessment& rail, const Group& group,
 
 bool has_outside(const RailAssessment& rail, const Group& group) {
   return group.size() + 2 <= rail.size();
+}
+
+bool may_have_collided(const RailAssessment& rail, double share) {
+  return rail.is_small() && std::abs(share - 0.5) <= rail.margin / 2;
 }
 
 bool is_superseded(const RailAssessment& rail, const Group& group, Way way) {

@@ -38,7 +38,7 @@ std::vector<PortFault> PortEvidence::suspects() const {
             weighed({.port = port, .ways = {way == outward, way == inward}}, false).fault);
       }
     }
-    if (!was_oddly_slow(port, rare_steps)) continue;
+    if (!rail_->is_small() && !was_oddly_slow(port, rare_steps)) continue;
     const PortFault flapping = weighed({.port = port, .flaps = true}, false).fault;
     if (is_worth_a_retest(flapping)) faults.push_back(flapping);
   }
@@ -50,19 +50,25 @@ std::vector<PortFault> PortEvidence::suspects() const {
 /// the survey saw of a port that flaps.
 double PortEvidence::retest_evidence() const { return rail_->is_small() ? -3.5 : -1; }
 
-/// A flow that was no slower than most others of its round says nothing about its ports.
+/// A flow that was no slower than most others of its round says nothing about its ports. Among a
+/// few retests, that holds even if an uplink explains the others, since it may have collided with
+/// them.
 void PortEvidence::find_common_depths() {
+  const auto is_counted = [&](int index) {
+    const bool is_among_few = rail_->is_small() && rail_->samples[index].setting == sparse;
+    return is_among_few ? rail_->has_good_ends(flow(index).pair) : rail_->is_open(index);
+  };
   std::vector<SettingTallies> by_round;
   for (int index = 0; index < std::ssize(rail_->samples); ++index) {
     const Sample& sample = rail_->samples[index];
     if (flow(index).round >= std::ssize(by_round)) by_round.resize(flow(index).round + 1);
-    if (rail_->is_open(index)) by_round[flow(index).round][sample.setting].add(sample.depth);
+    if (is_counted(index)) by_round[flow(index).round][sample.setting].add(sample.depth);
   }
   common_depths_.resize(rail_->samples.size());
   for (int index = 0; index < std::ssize(rail_->samples); ++index) {
     const Sample& sample = rail_->samples[index];
     const Tally& round = by_round[flow(index).round][sample.setting];
-    const int own = rail_->is_open(index) ? 1 : 0;
+    const int own = is_counted(index) ? 1 : 0;
     int step = 0;
     while (step < depths &&
            2 * (round.slow[step] - (step < sample.depth ? own : 0)) > round.all[step] - own) {

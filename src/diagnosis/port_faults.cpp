@@ -11,6 +11,7 @@ namespace {
 
 /// With so much evidence, a port's flows no longer stand for those of a healthy one.
 constexpr double outlier_evidence = 6;
+constexpr double least_flapping_share = 0.1;
 
 /// Fisher's exact test: the chance that so many of all slow figures fall among `own`. Unlike
 /// evidence_of, it allows for peers that are few and were lucky.
@@ -76,11 +77,25 @@ class PortTrial {
     std::vector<int> slow_flows;
     std::set<int> slow_rounds;
     std::set<int> partners;  ///< Good ones, over a good path, with which it was slow.
+    std::map<int, Trials> clean_by_partner;  ///< Without the flows that crossed in a crowd.
     int slow_on_good_paths = 0;
     int slow_retests = 0;
     int slow_below_leaf = 0;
     int lone_retests = 0;
     int slow_lone_retests = 0;
+
+    /// Whether it is seldom slow without some one partner, which may be the one that flaps.
+    [[nodiscard]] bool rest_on_one_partner() const {
+      Trials total;
+      for (const auto& [partner, trials] : clean_by_partner) {
+        total.all += trials.all;
+        total.slow += trials.slow;
+      }
+      return std::ranges::any_of(clean_by_partner, [&](const auto& one) {
+        const int slow = total.slow - one.second.slow;
+        return slow < 3 || slow < least_flapping_share * (total.all - one.second.all);
+      });
+    }
   };
 
   [[nodiscard]] std::ptrdiff_t room() const { return std::max(1, rail_->size() / 4); }
@@ -102,7 +117,13 @@ class PortTrial {
                              rail_->crowds[evidence_.flow(index).round] <= rail_->most_lone_flows();
         if (sample.setting == sparse) ++fault.retests;
         if (is_lone) ++heard.lone_retests;
-        if (sample.depth <= witness_step || !evidence_.counts(index, fault, way)) continue;
+        const int partner = evidence_.flow(index).pair.end(opposite(way));
+        const bool is_slow = sample.depth > witness_step && evidence_.counts(index, fault, way);
+        if (sample.setting != crossing && (is_slow || sample.depth <= witness_step)) {
+          ++heard.clean_by_partner[partner].all;
+          heard.clean_by_partner[partner].slow += is_slow ? 1 : 0;
+        }
+        if (!is_slow) continue;
         heard.slow_flows.push_back(index);
         heard.slow_rounds.insert(evidence_.flow(index).round);
         // The path must be known to carry more than this, or have carried all that the port can.
@@ -112,7 +133,7 @@ class PortTrial {
                                                : sample.share >= level * (0.9 - 3 * rail_->noise);
         if (!has_good_path) continue;
         ++heard.slow_on_good_paths;
-        heard.partners.insert(evidence_.flow(index).pair.end(opposite(way)));
+        heard.partners.insert(partner);
         if (sample.setting == sparse) ++heard.slow_retests;
         if (is_lone) ++heard.slow_lone_retests;
         if (is_below_leaf) ++heard.slow_below_leaf;
@@ -138,8 +159,9 @@ class PortTrial {
     PortFault& fault = found.fault;
     const bool has_leaf = rail_->leaves[fault.port] >= 0;
     const double slow_share = static_cast<double>(fault.slow_probes) / std::max(fault.probes, 1);
-    const bool stands_out = slow_share >= std::max(0.1, 3 * fault.peers_slow_share) &&
-                            found.clean_evidence >= to_convict_ / 2;
+    const bool stands_out =
+        slow_share >= std::max(least_flapping_share, 3 * fault.peers_slow_share) &&
+        found.clean_evidence >= to_convict_ / 2;
     // Without a leaf, any retest may cross the switches, and collide there with another.
     const bool may_collide = !has_leaf && !rail_->is_small();
     fault.wants_solitude = may_collide && stands_out && fault.evidence >= to_convict_ - 4;
@@ -152,7 +174,7 @@ class PortTrial {
     // Paths that are always slow supply evidence too, and a little noise supplies the partners.
     const bool has_good_paths =
         (has_leaf && !rail_->is_small()) || 5 * heard.slow_on_good_paths >= 2 * fault.slow_probes;
-    const bool is_its_own = has_good_paths &&
+    const bool is_its_own = has_good_paths && !(rail_->is_small() && heard.rest_on_one_partner()) &&
                             heard.partners.size() >= (has_leaf || rail_->size() <= 4 ? 2U : 3U) &&
                             (slow_retests >= retests_to_blame || heard.slow_below_leaf >= 3);
     // A port that is fast whenever it is alone was slowed by the crowd.
@@ -168,15 +190,22 @@ class PortTrial {
                                   chance_of_split({fault.probes, fault.slow_probes}, found.others);
     const double to_convict = to_convict_ - (rail_->is_small() ? 2 : 0);
     const double for_tries = rail_->is_small() ? 0 : std::log(tries_per_port);
+    const bool is_nearly_enough = fault.evidence >= to_convict - 2 && luck < 1.0 / 200;
+    const bool is_seen_again = rail_->is_small() && slow_retests >= retests_to_blame;
     if (stands_out && is_its_own && fault.evidence >= to_convict + for_tries && luck < 1.0 / 2000) {
       fault.state = PortFault::State::convicted;
-    } else if (stands_out && fast_retests < 6 && fault.evidence >= to_convict - 2 &&
-               luck < 1.0 / 200) {
+    } else if (stands_out && fast_retests < 6 && (is_nearly_enough || is_seen_again)) {
       fault.state = PortFault::State::unconfirmed;
     }
-    fault.wants_retest = fault.state == PortFault::State::convicted
-                             ? fault.retests < retests_wanted
-                             : fast_retests < (fault.evidence >= outlier_evidence ? 16 : 10);
+    if (fault.state == PortFault::State::convicted) {
+      fault.wants_retest = fault.retests < retests_wanted;
+      return;
+    }
+    // Few peers keep the evidence low, and a small cluster has rounds enough to outwait a lull.
+    const bool is_promising = rail_->is_small() && fault.evidence >= outlier_evidence / 2;
+    const int patience = is_promising ? 24 : fault.evidence >= outlier_evidence ? 16 : 10;
+    fault.wants_retest = fast_retests < patience;
+    fault.wants_spare_rounds = fault.wants_retest && is_promising;
   }
 
   RailAssessment* rail_;

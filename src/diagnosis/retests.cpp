@@ -178,8 +178,9 @@ void RetestPlanner::add_controls(int count) {
   for (int tries = 8 * count; tries > 0 && count > 0; --tries) {
     const int port = static_cast<int>((*random_)() % rail_->size());
     if (!is_sound(port)) continue;
+    const bool may_cross = rail_->leaves[port] < 0 || (rail_->is_small() && pairs_.empty());
     const auto partner = nearest(rail_->size(), port, [&](int other) {
-      return is_sound(other) && (rail_->leaves[port] < 0 || rail_->share_leaf({port, other}));
+      return is_sound(other) && (may_cross || rail_->share_leaf({port, other}));
     });
     if (!partner) continue;
     add({port, *partner});
@@ -200,6 +201,15 @@ void RetestPlanner::add_port_retests() {
   }
   add_controls(
       std::max({rail_->is_small() ? 2 : 1, static_cast<int>(pairs_.size()) / 4, room() / 4}));
+  // Where no control fits beside the retest of a port that flaps, the two take turns.
+  if (rail_->is_small() && pairs_.size() == 1 && sides_.front().fault->flaps &&
+      (*random_)() % 2 == 0) {
+    const Pair retest = pairs_.front();
+    start_round();
+    is_taken_[sides_.front().fault->port] = true;
+    add_controls(2);
+    if (pairs_.empty()) add(retest);
+  }
 }
 
 /// Gives whether any port wanted them. Neighbours may share an uplink, so these lie far apart.

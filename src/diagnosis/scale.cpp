@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <cstdlib>
+#include <map>
 
 #include "diagnosis/assessment.hpp"
 
@@ -11,6 +12,7 @@ namespace {
 constexpr double least_margin = 0.07;
 constexpr double most_margin = 0.4;
 constexpr double least_noise = 0.005;
+constexpr double most_noise = 0.2;
 
 /// The highest heap of some figures. Whatever hinders a flow moves it down, out of the heap.
 struct Heap {
@@ -29,15 +31,17 @@ double sorted_at(std::span<const double> sorted, double share) {
 
 /// It starts near the top and settles. Only the heap's upper half gives the spread, because slow
 /// flows blur the lower.
-Heap highest_heap(std::vector<double> values) {
+Heap highest_heap(std::vector<double> values, double least_spread) {
   std::ranges::sort(values);
-  if (values.empty() || sorted_at(values, 0.9) <= 0) return {};
-  Heap heap{sorted_at(values, 0.9)};
+  if (values.empty()) return {};
+  // Of a few figures, the highest may stand alone.
+  Heap heap{sorted_at(values, values.size() >= 3 && values.size() < 20 ? 0.7 : 0.9)};
+  if (heap.centre <= 0) return {};
   heap.spread = std::clamp((sorted_at(values, 0.97) / heap.centre - 1) / 0.6, 0.02, 0.1);
   for (int pass = 0; pass < 10; ++pass) {
-    const auto near = within(values, heap.centre, 2.8 * heap.spread);
+    const auto near = within(values, heap.centre, 2.8 * std::max(heap.spread, least_spread));
     heap.centre = sorted_at(near, 0.5);
-    heap.spread = std::clamp(sorted_at(near, 0.84) / heap.centre - 1, least_noise, 0.2);
+    heap.spread = std::clamp(sorted_at(near, 0.84) / heap.centre - 1, least_spread, most_noise);
   }
   return heap;
 }
@@ -49,7 +53,8 @@ void find_settings(RailAssessment& rail) {
     const bool are_neighbours =
         rail.is_small() || std::abs(pair.source - pair.target) <= most_neighbour_distance;
     const bool has_leaf = rail.leaves[pair.source] >= 0 || rail.leaves[pair.target] >= 0;
-    const bool is_near = has_leaf ? rail.share_leaf(pair) : are_neighbours;
+    // Three ports carry one flow at a time, which can meet no other.
+    const bool is_near = has_leaf && rail.size() != 3 ? rail.share_leaf(pair) : are_neighbours;
     rail.samples[index].setting = flow.purpose == Flow::Purpose::retest              ? sparse
                                   : flow.purpose == Flow::Purpose::survey && is_near ? nearby
                                                                                      : crossing;
@@ -76,13 +81,38 @@ double top_GBps(const RailAssessment& rail, const std::vector<int>& flows) {
   return count < 8 ? best[0] : std::max(best[1], retests <= 2 ? best_retest : 0);
 }
 
+/// A small rail has so few flows that a handful of lucky ones can pass for its heap. But its pairs
+/// meet often, and how much their figures differ is noise whatever their ports reach. The closest
+/// third of the differences is used, since collisions and faults widen the rest.
+double noise_between_repeats(const Assessment& assessment) {
+  constexpr double closest_third_in_deviations = 0.61;
+  constexpr std::size_t most_earlier = 8;
+  std::vector<double> differences;
+  for (const RailAssessment& rail : assessment.rails) {
+    if (!rail.is_small()) continue;
+    std::map<Pair, std::vector<double>> earlier_GBps;
+    const bool has_nearby = std::ranges::count(rail.samples, nearby, &Sample::setting) > 0;
+    for (std::size_t index = 0; index < rail.samples.size(); ++index) {
+      const Flow& flow = rail.rail->flows[index];
+      if (flow.GBps <= 0 || (has_nearby && rail.samples[index].setting != nearby)) continue;
+      std::vector<double>& earlier = earlier_GBps[flow.pair];
+      for (const double GBps : std::span(earlier).last(std::min(earlier.size(), most_earlier))) {
+        differences.push_back(std::abs(std::log(flow.GBps / GBps)));
+      }
+      earlier.push_back(flow.GBps);
+    }
+  }
+  const double noise = value_at_share(std::move(differences), 1.0 / 3);
+  return std::clamp(noise / closest_third_in_deviations, least_noise, most_noise);
+}
+
 struct RailScale {
   Heap heap;
   double usual_loss = 0;  ///< How far below the heap the median flow lies, if it met no other.
 };
 
 /// From the flows between the faster ports, so that half of a small cluster may be slow.
-RailScale scale_of(const RailAssessment& rail) {
+RailScale scale_of(const RailAssessment& rail, double least_spread) {
   std::array<std::vector<double>, 2> tops;
   std::vector<double> all_tops;
   for (const Way way : both_ways) {
@@ -93,7 +123,7 @@ RailScale scale_of(const RailAssessment& rail) {
   }
   const double usual_top = value_at_share(std::move(all_tops), 0.75);
   const std::size_t stride = rail.samples.size() / 4096 * 2 + 1;
-  RailScale scale;
+  RailScale scale{{.spread = least_spread}};
   for (int pass = 0; pass < 2 && usual_top > 0; ++pass) {
     const double least = usual_top * (1 - std::max(0.06, 2.5 * scale.heap.spread));
     std::array<std::vector<double>, settings> rates;
@@ -106,9 +136,11 @@ RailScale scale_of(const RailAssessment& rail) {
       }
     }
     const bool has_nearby = !rates[nearby].empty();
-    scale = {highest_heap(rates[has_nearby ? nearby : crossing])};
-    if (value_at_share(rates[sparse], 0.6) > (1.15 + scale.heap.spread) * scale.heap.centre) {
-      scale = {highest_heap(rates[sparse])};
+    scale = {highest_heap(rates[has_nearby ? nearby : crossing], least_spread)};
+    const bool has_retests = !rail.is_small() || rates[sparse].size() >= 4;
+    if (has_retests &&
+        value_at_share(rates[sparse], 0.6) > (1.15 + scale.heap.spread) * scale.heap.centre) {
+      scale = {highest_heap(rates[sparse], least_spread)};
     } else if (has_nearby && rail.is_small() && scale.heap.centre > 0) {
       scale.usual_loss = 1 - value_at_share(rates[nearby], 0.5) / scale.heap.centre;
     }
@@ -180,9 +212,10 @@ double margin_for_levels(const Assessment& assessment, double margin) {
 void find_scale(Assessment& assessment) {
   std::vector<double> spreads;
   std::vector<double> losses;
+  for (RailAssessment& rail : assessment.rails) find_settings(rail);
+  const double repeat_noise = noise_between_repeats(assessment);
   for (RailAssessment& rail : assessment.rails) {
-    find_settings(rail);
-    const RailScale scale = scale_of(rail);
+    const RailScale scale = scale_of(rail, rail.is_small() ? repeat_noise : least_noise);
     rail.healthy_GBps = scale.heap.centre;
     spreads.push_back(scale.heap.spread);
     losses.push_back(scale.usual_loss);

@@ -166,6 +166,8 @@ class UplinkPeers {
       }
     }
     if (have_common_port(*rail.rail, flows)) return;
+    const double share = value_at_share(shares, weight.of_worst ? 0.75 : 0.5);
+    if (weight.ways[outward] != weight.ways[inward] && may_have_collided(rail, share)) return;
     // The survey chose the suspect from many, so unless it is overwhelming, fresh rounds must
     // agree.
     const bool convicts = weight.evidence >= to_convict + (slow_load_rounds >= 2 ? 0 : 10) &&
@@ -177,7 +179,7 @@ class UplinkPeers {
                         .way = way,
                         .is_one_cable = weight.of_worst,
                         .is_likely = weight.evidence >= to_convict - 2 && flows.size() > 2,
-                        .share = value_at_share(shares, weight.of_worst ? 0.75 : 0.5),
+                        .share = share,
                         .example = rail.rail->flows[flows.front()].pair};
       if (convicts) {
         const double below_share = weight.of_worst ? 1.5 * std::ranges::max(shares) + 1e-6 : 1;

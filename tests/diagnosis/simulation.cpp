@@ -92,6 +92,7 @@ std::vector<LinkProbe> Simulation::probe(const Round& round, std::uint64_t bytes
       if (leaf_of(pair.source) == leaf_of(pair.target)) continue;
       share = std::min(share, uplinks_[leaf_of(rank)][way] / crossing[lane(rank)][way]);
     }
+    if (passing_share) share *= passing_share(pair, rounds_);
     share *= 1 + noise * normal(random_);
     if (glitches > 0 && uniform(random_) < glitches) share *= 1 - 0.6 * uniform(random_);
     probes.push_back(
@@ -106,12 +107,12 @@ std::vector<LinkProbe> Simulation::probe(const Round& round, std::uint64_t bytes
   return probes;
 }
 
-const Run& Simulation::probe_network() {
+const Run& Simulation::probe_network(std::optional<int> most_rounds) {
   std::vector<int> ranks(ports_.size());
   std::iota(ranks.begin(), ranks.end(), 0);
   judge::record_standard(standard, run_);
   diagnosis::probe_network(Fabric(run_, ranks, standard.topology), standard.oversubscription,
-                           std::bind_front(&Simulation::probe, this));
+                           std::bind_front(&Simulation::probe, this), most_rounds);
   return run_;
 }
 

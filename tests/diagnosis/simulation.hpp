@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <optional>
 #include <random>
 #include <string>
 #include <vector>
@@ -40,6 +41,8 @@ class Simulation {
   double noise = 0.03;  ///< The standard deviation of every probe.
   double glitches = 0;  ///< The share of probes that something else slows, by up to 60%.
   std::function<double(diagnosis::Pair ranks)> loaded_latency_us;  ///< Without it, no canary runs.
+  std::function<double(diagnosis::Pair ranks, int round)>
+      passing_share;  ///< For faults that come and go.
   judge::Standard standard;
   int last_round = 1000;  ///< The run is cut short after it.
 
@@ -53,7 +56,7 @@ class Simulation {
   void slow_uplink(int leaf, Direction direction, double share);
 
   /// These probe, and give the run so far.
-  const Run& probe_network();
+  const Run& probe_network(std::optional<int> most_rounds = {});
   /// As a soak does. `before` is called with the number of each step.
   const Run& watch_network(int rounds, const std::function<void(int)>& before);
   const Run& probe_inside();

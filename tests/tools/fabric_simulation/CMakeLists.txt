@@ -3,3 +3,13 @@ target_link_libraries(fabric_simulation PRIVATE ringside_diagnosis)
 target_compile_options(fabric_simulation PRIVATE -O2)
 add_test(NAME diagnosis.fat_trees_of_64_hosts COMMAND fabric_simulation 4 64)
 set_tests_properties(diagnosis.fat_trees_of_64_hosts PROPERTIES LABELS diagnosis TIMEOUT 900)
+
+# A small job has few probes and few peers, whether its hosts share a leaf or not.
+function(small_job_test name)
+  add_test(NAME diagnosis.${name} COMMAND fabric_simulation ${ARGN})
+  set_tests_properties(diagnosis.${name} PROPERTIES LABELS diagnosis TIMEOUT 900)
+endfunction()
+set(conditions noise-5,noise-10,heavy-tails,port-10,flapping)
+small_job_test(three_hosts_on_three_leaves 40 3 ${conditions} 100)
+small_job_test(four_hosts_on_one_leaf 40 4 ${conditions} 100 leaf_hosts=8)
+small_job_test(four_hosts_on_two_leaves 40 4 ${conditions} 100 leaf_cables=16)

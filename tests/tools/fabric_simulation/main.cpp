@@ -1,7 +1,8 @@
 // Runs the planner and the inference of `diagnose` on simulated fat trees, one condition after
 // another. It fails if a healthy host is excluded in more than 1 run in 1,000, if a run takes more
-// than 80 rounds, or if a condition is answered rightly in fewer than 95 runs in 100. The time is
-// printed, not judged. Odd seeds lack the topology; the seed also picks the tree and its routing.
+// than 80 rounds (200 up to 8 hosts), or if a condition is answered rightly in fewer than 95 runs
+// in 100. The time is printed, not judged. Odd seeds lack the topology; the seed also picks the
+// tree and its routing.
 //
 // usage: fabric_simulation RUNS HOSTS [CONDITIONS [FIRST_SEED [SETTING=VALUE...]]]
 //
@@ -362,7 +363,8 @@ void try_condition(const Condition& condition, const Campaign& campaign, Totals&
              false_exclusions, most_rounds, longest_s);
   totals.runs += runs;
   totals.false_exclusions += false_exclusions;
-  totals.has_failed = totals.has_failed || 100 * right < 95 * runs || most_rounds > 80;
+  const int allowed_rounds = campaign.hosts <= 8 ? 200 : 80;
+  totals.has_failed = totals.has_failed || 100 * right < 95 * runs || most_rounds > allowed_rounds;
 }
 
 }  // namespace
@@ -373,7 +375,7 @@ int main(int argc, char** argv) try {
   const auto number = [&](int at) {
     return at < argc ? ringside::parse_number<int>(argv[at]).value_or(0) : 0;
   };
-  if (number(1) <= 0 || number(2) < 16) {
+  if (number(1) <= 0 || number(2) < 3) {
     fmt::print(
         stderr,
         "usage: fabric_simulation RUNS HOSTS [CONDITIONS [FIRST_SEED [SETTING=VALUE...]]]\n");
