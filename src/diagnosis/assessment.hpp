@@ -68,6 +68,7 @@ struct PortFault {
   bool wants_retest = false;
   bool wants_solitude = false;  ///< Only retests that cannot collide can settle it.
   bool wants_spare_rounds = false;
+  std::optional<int> wanted_partner;
   Pair example;
 };
 

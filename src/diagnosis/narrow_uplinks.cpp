@@ -53,6 +53,23 @@ std::optional<UplinkFault> narrow_uplink(const RailAssessment& rail, const Group
                      .example = rail.rail->flows[loaded.front().worst_flow].pair};
 }
 
+/// Gives whether any of the fault is left. Collisions seldom slow both directions, and of several
+/// flows they leave some untouched. Two flows have only two pairings, so there it stays in doubt.
+bool allow_for_collisions(const RailAssessment& rail, UplinkFault& fault) {
+  const auto is_the_other_way = [&](const UplinkFault& named) {
+    return named.is_convicted && named.group.ports == fault.group.ports;
+  };
+  if (std::ranges::any_of(rail.uplinks, is_the_other_way) ||
+      narrow_uplink(rail, fault.group, opposite(fault.way), fault.expected_share)) {
+    return true;
+  }
+  std::vector<Passage> loaded =
+      passages_of(rail, fault.group, fault.way, slow_path_share * fault.expected_share);
+  keep_loaded(loaded);
+  if (loaded.front().flows <= 2) fault.is_convicted = false;
+  return std::ranges::all_of(loaded, [](const Passage& passage) { return passage.fast == 0; });
+}
+
 }  // namespace
 
 void find_narrow_uplinks(double crossing_share, RailAssessment& rail) {
@@ -64,10 +81,7 @@ void find_narrow_uplinks(double crossing_share, RailAssessment& rail) {
     const double expected = is_large ? share_elsewhere(rail, &group, crossing_share) : usual_share;
     for (const Way way : both_ways) {
       auto fault = narrow_uplink(rail, group, way, expected);
-      if (fault && (!may_have_collided(rail, fault->share) ||
-                    narrow_uplink(rail, group, opposite(way), expected))) {
-        tried.push_back(std::move(*fault));
-      }
+      if (fault) tried.push_back(std::move(*fault));
     }
   }
   // Of two groups that explain the same flows, the smaller is named, or else the later. Blocks that
@@ -86,6 +100,7 @@ void find_narrow_uplinks(double crossing_share, RailAssessment& rail) {
     if (is_superseded(rail, first.group, first.way)) continue;
     auto fault = narrow_uplink(rail, first.group, first.way, first.expected_share);
     if (!fault || has_both_sides(*fault)) continue;
+    if (may_have_collided(rail, fault->share) && !allow_for_collisions(rail, *fault)) continue;
     if (fault->is_convicted) {
       convict_uplink(*fault, 1 - rail.margin, rail);
     } else {

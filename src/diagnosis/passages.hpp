@@ -34,8 +34,8 @@ bool is_superseded(const RailAssessment& rail, const Group& group, Way way);
 /// Sets aside the flows through the uplink that are as slow as it makes them.
 void convict_uplink(UplinkFault fault, double below_share, RailAssessment& rail);
 
-/// A small cluster's flows have few ways to pair up, and a fixed hash may put two on one cable in
-/// each of them. Such a share in one direction alone is no fault: a lack of cables slows both.
+/// Whether `share` is what two flows get on one cable. A small cluster's flows have few ways to
+/// pair up, and a fixed hash may do that in each of them.
 bool may_have_collided(const RailAssessment& rail, double share);
 
 }  // namespace ringside::diagnosis

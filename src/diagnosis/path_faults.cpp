@@ -99,6 +99,14 @@ void merge_links_by_leaf(RailAssessment& rail) {
   }
 }
 
+/// A flow between leaves is read as nearby if it cannot collide, but it still takes longer.
+Setting distance_of(const RailAssessment& rail, int flow) {
+  const Pair pair = rail.rail->flows[flow].pair;
+  const Setting setting = rail.samples[flow].setting;
+  const bool has_leaf = rail.leaves[pair.source] >= 0 || rail.leaves[pair.target] >= 0;
+  return setting == nearby && has_leaf && !rail.share_leaf(pair) ? crossing : setting;
+}
+
 /// By Way, then by port: the latency that it has at least, in flows of `setting` or in all. It is 0
 /// with too few of them.
 std::array<std::vector<double>, 2> latency_floors(const RailAssessment& rail,
@@ -110,7 +118,7 @@ std::array<std::vector<double>, 2> latency_floors(const RailAssessment& rail,
       std::size_t count = 0;
       for (const int index : port.flows[way]) {
         const double latency_us = rail.rail->flows[index].latency_us;
-        if (latency_us <= 0 || (setting && rail.samples[index].setting != setting)) continue;
+        if (latency_us <= 0 || (setting && distance_of(rail, index) != setting)) continue;
         ++count;
         least_us = std::min(least_us, latency_us);
       }

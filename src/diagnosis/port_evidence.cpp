@@ -51,12 +51,13 @@ std::vector<PortFault> PortEvidence::suspects() const {
 double PortEvidence::retest_evidence() const { return rail_->is_small() ? -3.5 : -1; }
 
 /// A flow that was no slower than most others of its round says nothing about its ports. Among a
-/// few retests, that holds even if an uplink explains the others, since it may have collided with
-/// them.
+/// few retests one other is enough, even if an uplink explains it: the two may have collided.
 void PortEvidence::find_common_depths() {
+  const auto is_among_few = [&](int index) {
+    return rail_->is_small() && rail_->samples[index].setting == sparse;
+  };
   const auto is_counted = [&](int index) {
-    const bool is_among_few = rail_->is_small() && rail_->samples[index].setting == sparse;
-    return is_among_few ? rail_->has_good_ends(flow(index).pair) : rail_->is_open(index);
+    return is_among_few(index) ? rail_->has_good_ends(flow(index).pair) : rail_->is_open(index);
   };
   std::vector<SettingTallies> by_round;
   for (int index = 0; index < std::ssize(rail_->samples); ++index) {
@@ -69,9 +70,10 @@ void PortEvidence::find_common_depths() {
     const Sample& sample = rail_->samples[index];
     const Tally& round = by_round[flow(index).round][sample.setting];
     const int own = is_counted(index) ? 1 : 0;
+    const int one_in = is_among_few(index) ? 3 : 2;
     int step = 0;
     while (step < depths &&
-           2 * (round.slow[step] - (step < sample.depth ? own : 0)) > round.all[step] - own) {
+           one_in * (round.slow[step] - (step < sample.depth ? own : 0)) > round.all[step] - own) {
       ++step;
     }
     common_depths_[index] = static_cast<std::uint8_t>(step);

@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "diagnosis/flapping_partners.hpp"
 #include "diagnosis/port_evidence.hpp"
 
 namespace ringside::diagnosis {
@@ -11,7 +12,6 @@ namespace {
 
 /// With so much evidence, a port's flows no longer stand for those of a healthy one.
 constexpr double outlier_evidence = 6;
-constexpr double least_flapping_share = 0.1;
 
 /// Fisher's exact test: the chance that so many of all slow figures fall among `own`. Unlike
 /// evidence_of, it allows for peers that are few and were lucky.
@@ -77,25 +77,11 @@ class PortTrial {
     std::vector<int> slow_flows;
     std::set<int> slow_rounds;
     std::set<int> partners;  ///< Good ones, over a good path, with which it was slow.
-    std::map<int, Trials> clean_by_partner;  ///< Without the flows that crossed in a crowd.
     int slow_on_good_paths = 0;
     int slow_retests = 0;
     int slow_below_leaf = 0;
     int lone_retests = 0;
     int slow_lone_retests = 0;
-
-    /// Whether it is seldom slow without some one partner, which may be the one that flaps.
-    [[nodiscard]] bool rest_on_one_partner() const {
-      Trials total;
-      for (const auto& [partner, trials] : clean_by_partner) {
-        total.all += trials.all;
-        total.slow += trials.slow;
-      }
-      return std::ranges::any_of(clean_by_partner, [&](const auto& one) {
-        const int slow = total.slow - one.second.slow;
-        return slow < 3 || slow < least_flapping_share * (total.all - one.second.all);
-      });
-    }
   };
 
   [[nodiscard]] std::ptrdiff_t room() const { return std::max(1, rail_->size() / 4); }
@@ -117,13 +103,7 @@ class PortTrial {
                              rail_->crowds[evidence_.flow(index).round] <= rail_->most_lone_flows();
         if (sample.setting == sparse) ++fault.retests;
         if (is_lone) ++heard.lone_retests;
-        const int partner = evidence_.flow(index).pair.end(opposite(way));
-        const bool is_slow = sample.depth > witness_step && evidence_.counts(index, fault, way);
-        if (sample.setting != crossing && (is_slow || sample.depth <= witness_step)) {
-          ++heard.clean_by_partner[partner].all;
-          heard.clean_by_partner[partner].slow += is_slow ? 1 : 0;
-        }
-        if (!is_slow) continue;
+        if (sample.depth <= witness_step || !evidence_.counts(index, fault, way)) continue;
         heard.slow_flows.push_back(index);
         heard.slow_rounds.insert(evidence_.flow(index).round);
         // The path must be known to carry more than this, or have carried all that the port can.
@@ -133,7 +113,7 @@ class PortTrial {
                                                : sample.share >= level * (0.9 - 3 * rail_->noise);
         if (!has_good_path) continue;
         ++heard.slow_on_good_paths;
-        heard.partners.insert(partner);
+        heard.partners.insert(evidence_.flow(index).pair.end(opposite(way)));
         if (sample.setting == sparse) ++heard.slow_retests;
         if (is_lone) ++heard.slow_lone_retests;
         if (is_below_leaf) ++heard.slow_below_leaf;
@@ -174,7 +154,10 @@ class PortTrial {
     // Paths that are always slow supply evidence too, and a little noise supplies the partners.
     const bool has_good_paths =
         (has_leaf && !rail_->is_small()) || 5 * heard.slow_on_good_paths >= 2 * fault.slow_probes;
-    const bool is_its_own = has_good_paths && !(rail_->is_small() && heard.rest_on_one_partner()) &&
+    const PartnersWord word =
+        rail_->is_small() ? ask_partners(evidence_, *rail_, found) : PartnersWord{true};
+    if (stands_out) fault.wanted_partner = word.wanted;
+    const bool is_its_own = has_good_paths && word.blames_port &&
                             heard.partners.size() >= (has_leaf || rail_->size() <= 4 ? 2U : 3U) &&
                             (slow_retests >= retests_to_blame || heard.slow_below_leaf >= 3);
     // A port that is fast whenever it is alone was slowed by the crowd.
@@ -183,7 +166,8 @@ class PortTrial {
                                                     : fault.retests;
     // A few ports give chance few tries, but also few peers, whose luck must be allowed for.
     // Each port is tried in three ways, at several steps, and again after each retest.
-    constexpr double tries_per_port = 10;
+    // The spare rounds add to those.
+    const double tries_per_port = rail_->is_small() ? 50 : 10;
     const double luck = !rail_->is_small()
                             ? 0
                             : tries_per_port * rail_->size() *

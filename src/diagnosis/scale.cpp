@@ -46,15 +46,24 @@ Heap highest_heap(std::vector<double> values, double least_spread) {
   return heap;
 }
 
+/// Whether a small rail never has two flows between its leaves, so that none can collide.
+bool has_one_crossing_at_most(const RailAssessment& rail) {
+  const auto holds_all_but_one = [&](int leaf) {
+    return std::ranges::count(rail.leaves, leaf) + 1 >= rail.size();
+  };
+  return rail.is_small() &&
+         (rail.size() == 3 || std::ranges::any_of(rail.leaves, holds_all_but_one));
+}
+
 void find_settings(RailAssessment& rail) {
+  const bool crosses_alone = rail.size() >= 3 && has_one_crossing_at_most(rail);
   for (std::size_t index = 0; index < rail.samples.size(); ++index) {
     const Flow& flow = rail.rail->flows[index];
     const Pair pair = flow.pair;
     const bool are_neighbours =
         rail.is_small() || std::abs(pair.source - pair.target) <= most_neighbour_distance;
     const bool has_leaf = rail.leaves[pair.source] >= 0 || rail.leaves[pair.target] >= 0;
-    // Three ports carry one flow at a time, which can meet no other.
-    const bool is_near = has_leaf && rail.size() != 3 ? rail.share_leaf(pair) : are_neighbours;
+    const bool is_near = has_leaf && !crosses_alone ? rail.share_leaf(pair) : are_neighbours;
     rail.samples[index].setting = flow.purpose == Flow::Purpose::retest              ? sparse
                                   : flow.purpose == Flow::Purpose::survey && is_near ? nearby
                                                                                      : crossing;
