@@ -45,6 +45,7 @@ class RetestPlanner {
   void add_retest(Side& side);
   bool add_lone_retests();
   void add_port_retests();
+  void take_turns_with_controls(const PortFault& fault);
   void add_link_retests();
   [[nodiscard]] int meetings(int port, Way way, int partner) const;
   [[nodiscard]] std::optional<int> partner_for(const PortFault& fault, Way way, int turn);

@@ -165,8 +165,8 @@ class PortTrial {
                              : fault.wants_solitude ? heard.lone_retests
                                                     : fault.retests;
     // A few ports give chance few tries, but also few peers, whose luck must be allowed for.
-    // Each port is tried in three ways, at several steps, and again after each retest.
-    // The spare rounds add to those.
+    // Each port is tried in three ways, at several steps, and again after each retest, of which
+    // the spare rounds bring many.
     const double tries_per_port = rail_->is_small() ? 50 : 10;
     const double luck = !rail_->is_small()
                             ? 0
@@ -181,15 +181,20 @@ class PortTrial {
     } else if (stands_out && fast_retests < 6 && (is_nearly_enough || is_seen_again)) {
       fault.state = PortFault::State::unconfirmed;
     }
+    ask_for_retests(fault, fast_retests);
+  }
+
+  void ask_for_retests(PortFault& fault, int fast_retests) const {
     if (fault.state == PortFault::State::convicted) {
       fault.wants_retest = fault.retests < retests_wanted;
-      return;
+    } else if (!rail_->is_small()) {
+      fault.wants_retest = fast_retests < (fault.evidence >= outlier_evidence ? 16 : 10);
+    } else {
+      // Few peers keep the evidence low, and a small cluster has rounds enough to outwait a lull.
+      const bool is_promising = fault.evidence >= outlier_evidence / 2;
+      fault.wants_retest = fast_retests < (is_promising ? 40 : 20);
+      fault.wants_spare_rounds = fault.wants_retest && is_promising;
     }
-    // Few peers keep the evidence low, and a small cluster has rounds enough to outwait a lull.
-    const bool is_promising = rail_->is_small() && fault.evidence >= outlier_evidence / 2;
-    const int patience = is_promising ? 24 : fault.evidence >= outlier_evidence ? 16 : 10;
-    fault.wants_retest = fast_retests < patience;
-    fault.wants_spare_rounds = fault.wants_retest && is_promising;
   }
 
   RailAssessment* rail_;

@@ -127,8 +127,9 @@ std::optional<int> RetestPlanner::partner_for(const PortFault& fault, Way way, i
   const auto is_good = [&](int other) {
     return !is_taken_[other] && rail_->can_test(other, port, way);
   };
-  if (fault.wanted_partner && turn % 3 != 0 && is_good(*fault.wanted_partner))
+  if (fault.wanted_partner && turn % 3 != 0 && is_good(*fault.wanted_partner)) {
     return fault.wanted_partner;
+  }
   if (rail_->leaves[port] >= 0) {
     std::vector<int> mates;
     for (int other = rail_->leaves[port]; other < rail_->size(); ++other) {
@@ -203,17 +204,19 @@ void RetestPlanner::add_port_retests() {
   }
   add_controls(
       std::max({rail_->is_small() ? 2 : 1, static_cast<int>(pairs_.size()) / 4, room() / 4}));
-  // A flapping port's partners must be seen without it too, and there may be no room beside it.
-  const PortFault& first = *sides_.front().fault;
-  const int one_in = pairs_.size() == 1 ? 2 : first.wants_spare_rounds ? 4 : 0;
-  if (rail_->is_small() && first.flaps && !pairs_.empty() && one_in > 0 &&
-      (*random_)() % one_in == 0) {
-    const Pair retest = pairs_.front();
-    start_round();
-    is_taken_[first.port] = true;
-    add_controls(2);
-    if (pairs_.empty()) add(retest);
-  }
+  if (rail_->is_small() && !pairs_.empty()) take_turns_with_controls(*sides_.front().fault);
+}
+
+/// A flapping port's partners must be seen without it too, and there may be no room beside it.
+void RetestPlanner::take_turns_with_controls(const PortFault& fault) {
+  const bool has_control = pairs_.size() > 1;
+  if (!fault.flaps || (has_control && !fault.wants_spare_rounds)) return;
+  if ((*random_)() % (has_control ? 4 : 2) != 0) return;
+  const Pair retest = pairs_.front();
+  start_round();
+  is_taken_[fault.port] = true;
+  add_controls(2);
+  if (pairs_.empty()) add(retest);
 }
 
 /// Gives whether any port wanted them. Neighbours may share an uplink, so these lie far apart.
